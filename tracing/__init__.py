@@ -1,0 +1,1 @@
+"""Traced logging functions and TensorBoard summaries."""

@@ -1,0 +1,1 @@
+"""The recorder, the graph and its replay."""
