@@ -1,0 +1,131 @@
+"""Measures the sides of a row in turns and reports their ratio.
+
+A module of this package lists its rows in `ROWS`. A side is a context manager function. It gets an
+empty folder, sets up, yields `work(count)`, and checks after the `yield` that the work was really
+done. `work` does the operation `count` times and flushes. Sides import their libraries themselves,
+so that one row can run without the others' imports.
+
+    @contextmanager
+    def ours(folder):
+        writer = summary.create_file_writer(folder)
+        done = 0
+
+        def work(count):
+            nonlocal done
+            ...
+
+        yield work
+        check(len(read_scalars(folder)["."]["loss"].step) == done, "scalars are missing")
+
+    ROWS = [Race("One scalar", ours, {"PyTorch": pytorch, "tensorboardX": tbx}, at_least=15)]
+
+`python -m benchmarks WORDS` runs the rows whose "module: title" contains any of the words.
+"""
+
+import gc
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+Work = Callable[[int], object]
+Side = Callable[[Path], AbstractContextManager[Work]]
+
+TURN_SECONDS = 0.06
+
+
+@dataclass
+class Result:
+    """One line of the report. `met` is `None` for a row without a target."""
+
+    text: str
+    met: bool | None = None
+
+
+def check(condition: object, message: str) -> None:
+    """Stop the run if a side did not produce its output."""
+    if not condition:
+        raise AssertionError(message)
+
+
+def duration(seconds: float) -> str:
+    """Format a time with three significant digits."""
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"
+
+
+def _seconds_each(work: Work, count: int) -> float:
+    start = time.perf_counter()
+    work(count)
+    return (time.perf_counter() - start) / count
+
+
+def _turn_count(work: Work) -> int:
+    """Warm a side up, and find how many operations fill a turn."""
+    work(3)
+    count = 1
+    while (each := _seconds_each(work, count)) * count < TURN_SECONDS / 4:
+        count *= 4
+    return max(1, round(TURN_SECONDS / each))
+
+
+def time_in_turns(sides: Mapping[str, Side], rounds: int) -> dict[str, list[float]]:
+    """Return each side's seconds per operation, for each round."""
+    with tempfile.TemporaryDirectory() as root, ExitStack() as stack:
+        works = {}
+        for number, (name, side) in enumerate(sides.items()):
+            folder = Path(root, str(number))
+            folder.mkdir()
+            works[name] = stack.enter_context(side(folder))
+        counts = {name: _turn_count(work) for name, work in works.items()}
+        # A full collection over the peers' millions of objects would land on one side by chance.
+        gc.collect()
+        gc.freeze()
+        stack.callback(gc.unfreeze)
+        times: dict[str, list[float]] = {name: [] for name in works}
+        for _ in range(rounds):
+            for name, work in works.items():
+                times[name].append(_seconds_each(work, counts[name]))
+    return times
+
+
+@dataclass
+class Race:
+    """How many times faster we are than the fastest of `peers`. `also` sides are only shown."""
+
+    title: str
+    ours: Side
+    peers: Mapping[str, Side]
+    at_least: float | None = None
+    also: Mapping[str, Side] | None = None
+
+    def run(self, rounds: int) -> Result:
+        """Report the median of the rounds' ratios, with their quartiles."""
+        times = time_in_turns({"ours": self.ours, **self.peers, **(self.also or {})}, rounds)
+        medians = {name: statistics.median(each) for name, each in times.items()}
+        fastest = min(self.peers, key=medians.__getitem__)
+        ratios = [peer / ours for peer, ours in zip(times[fastest], times["ours"], strict=True)]
+        low, ratio, high = statistics.quantiles(ratios, n=4, method="inclusive")
+        text = f"{ratio:.3g}x {fastest} ({low:.3g} to {high:.3g})"
+        if self.at_least is not None:
+            text += f", target {self.at_least:g}x"
+        text += "; " + ", ".join(f"{name} {duration(each)}" for name, each in medians.items())
+        return Result(text, None if self.at_least is None else ratio >= self.at_least)
+
+
+@dataclass
+class Figure:
+    """A row that is not a race, such as memory or growth. `measure` gets an empty folder."""
+
+    title: str
+    measure: Callable[[Path], Result]
+
+    def run(self, rounds: int) -> Result:
+        """Take the figure once."""
+        with tempfile.TemporaryDirectory() as folder:
+            return self.measure(Path(folder))
