@@ -1,0 +1,1 @@
+"""Event files and record files: writing them safely, and reading anyone's."""

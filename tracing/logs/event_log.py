@@ -1,0 +1,204 @@
+"""The log that writes event files in a local directory."""
+
+import errno
+import itertools
+import operator
+import os
+import re
+import time
+import warnings
+
+from tracing.logs.log import Batch, Log, before_flush
+from tracing.logs.paths import AnyPath, local_path, path_text
+from tracing.logs.wire import version_record
+
+__all__ = ["EventLog", "Log", "before_flush", "event_file_name", "open_log"]
+
+_PREFIX = "events.out.tfevents."
+_SECONDS = re.compile(re.escape(_PREFIX) + r"([0-9]{10})(?![0-9])")
+_WRITE = os.O_WRONLY | getattr(os, "O_BINARY", 0)
+_file_numbers = itertools.count()
+
+
+def open_log(
+    logdir: AnyPath,
+    *,
+    max_queue: int | None = None,
+    flush_secs: float = 1.0,
+    filename_suffix: str | bytes = "",
+    purge_step: int | None = None,
+) -> Log:
+    """Start a new event file in `logdir`, which is made if need be.
+
+    At most `max_queue` appends and about 1 MB wait, for at most `flush_secs`. With `purge_step`,
+    readers drop what the run has logged so far at that step and later.
+    """
+    return EventLog(
+        logdir,
+        max_queue=max_queue,
+        flush_secs=flush_secs,
+        filename_suffix=filename_suffix,
+        purge_step=purge_step,
+    )
+
+
+def event_file_name(existing: list[str], suffix: str) -> str:
+    """Return a new name that sorts after the `existing` ones, since that is the reading order."""
+    host = os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
+    host = re.sub(r"[^\w.-]", "_", host) or "localhost"
+    rest = f".{host}.{os.getpid()}.{next(_file_numbers):06d}{suffix}"
+    name = f"{_PREFIX}{int(time.time()):010d}{rest}"
+    last = max(filter(_SECONDS.match, existing), default="")
+    if last >= name and (match := _SECONDS.match(last)):  # The same second, or another clock.
+        name = f"{_PREFIX}{int(match[1]) + 1:010d}{rest}"
+    return name
+
+
+class _File:
+    """A file that we created, and how many bytes of it are whole records."""
+
+    def __init__(self, path: str, size: int) -> None:
+        self.path = path
+        self.size = size
+
+
+class EventLog(Log):
+    """Writes to an event file of its own, which is open only while a batch is being written."""
+
+    # Every batch has its place in the file, so writing it twice changes nothing.
+    _reentrant = True
+
+    def __init__(
+        self,
+        logdir: AnyPath,
+        *,
+        max_queue: int | None = None,
+        flush_secs: float = 1.0,
+        filename_suffix: str | bytes = "",
+        purge_step: int | None = None,
+    ) -> None:
+        location = local_path(logdir)
+        self._directory = os.path.abspath(location)  # The program may change directory.
+        self._suffix = path_text(filename_suffix)
+        if any(character in self._suffix for character in ("/", os.sep, "\0")):
+            raise ValueError(f"filename_suffix {self._suffix!r} must not hold a path separator")
+        super().__init__(location, max_queue=max_queue, flush_secs=flush_secs)
+        self._file = self._create(b"" if purge_step is None else self._purge(purge_step))
+
+    @property
+    def path(self) -> str:
+        """The file being written."""
+        return self._file.path
+
+    def _purge(self, purge_step: int) -> bytes:
+        from tracing.logs.resume import purge_records  # Brings in the readers.
+
+        try:
+            step = operator.index(purge_step)
+        except TypeError:
+            raise TypeError(f"purge_step must be an integer, got {purge_step!r}") from None
+        return purge_records(self._directory, step)
+
+    def _create(self, opening: bytes = b"") -> _File:
+        try:
+            os.makedirs(self._directory, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            raise NotADirectoryError(
+                errno.ENOTDIR,
+                "The log directory, or one of its parents, is a file; choose a directory",
+                self.location,
+            ) from None
+        while True:
+            name = event_file_name(os.listdir(self._directory), self._suffix)
+            path = os.path.join(self._directory, name)
+            try:
+                descriptor = os.open(path, _WRITE | os.O_CREAT | os.O_EXCL, 0o666)
+                break
+            except FileExistsError:
+                continue
+        data = version_record(time.time()) + opening
+        try:
+            _write(descriptor, 0, data, path)
+        except OSError:
+            os.unlink(path)  # Or each try on a full disk would leave an empty file.
+            raise
+        return _File(path, len(data))
+
+    def _store(self, batch: Batch) -> None:
+        data = b"".join(batch)
+        while True:
+            file = self._file
+            if batch.place is None or batch.place[0] is not file:
+                batch.place = file, file.size
+            offset = batch.place[1]
+            descriptor = _open_if_whole(file)
+            if descriptor is not None:
+                break
+            self._file = self._create()
+            warnings.warn(
+                f"the event file {file.path!r} was removed or cut short while in use; "
+                f"logging continues in {self._file.path!r}",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        _write(descriptor, offset, data, file.path)
+        end = offset + len(data)
+        if end > file.size:
+            file.size = end
+
+    def _sync(self) -> None:
+        descriptor = _open_if_whole(self._file)
+        if descriptor is None:
+            return
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some mounts cannot sync.
+                raise OSError(error.errno, error.strerror, self._file.path) from None
+        finally:
+            os.close(descriptor)
+        _sync_directory(self._directory)
+
+    def _reopen(self) -> None:
+        self._file = self._create()
+
+
+def _open_if_whole(file: _File) -> int | None:
+    """Open our file, unless someone has removed it or cut it short."""
+    size = file.size
+    try:
+        descriptor = os.open(file.path, _WRITE)
+    except FileNotFoundError:
+        return None
+    if os.lseek(descriptor, 0, os.SEEK_END) < size:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def _write(descriptor: int, offset: int, data: bytes, path: str) -> None:
+    """Write all of `data` at `offset`, and close the descriptor."""
+    try:
+        try:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            done = os.write(descriptor, data)
+            while done < len(data):
+                done += os.write(descriptor, memoryview(data)[done:])
+        finally:
+            os.close(descriptor)  # Network file systems report a full disk only here.
+    except OSError as error:
+        if error.errno is None:
+            raise  # A signal handler's, such as a TimeoutError.
+        raise OSError(error.errno, error.strerror, path) from None
+
+
+def _sync_directory(directory: str) -> None:
+    """Make the file's name durable too, where the system can."""
+    try:
+        descriptor = os.open(directory, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        pass

@@ -1,0 +1,164 @@
+"""What all logs of a process share: one flusher thread, and the exit and fork handlers.
+
+Nothing here takes a lock, because logs are used from signal handlers and finalizers.
+"""
+
+import _thread
+import atexit
+import os
+import sys
+import time
+import warnings
+import weakref
+from _queue import Empty, SimpleQueue
+from collections.abc import Callable
+from typing import Protocol
+
+
+class Member(Protocol):
+    """What this module asks of a log."""
+
+    _due: float
+
+    def _on_timer(self, now: float) -> None: ...
+    def _on_exit(self) -> None: ...
+    def _on_fork(self) -> None: ...
+
+
+_members: dict[int, weakref.ref[Member]] = {}
+_hooks: list[Callable[[], object]] = []
+_running_hooks: set[int] = set()
+_wake: SimpleQueue[None] = SimpleQueue()
+_flusher: dict[str, object] = {}  # Claimed with setdefault, which is atomic.
+_exiting = False
+_forked = False
+_worker_exit_registered = False
+
+
+def before_flush(callback: Callable[[], object]) -> None:
+    """Call `callback` before every explicit flush or close of any log, and at exit."""
+    if callback not in _hooks:
+        _hooks.append(callback)
+
+
+def run_hooks(own: list[Callable[[], object]]) -> None:
+    """Run the process's hooks and a log's own. A hook that flushes does not start them again."""
+    if not _hooks and not own:
+        return
+    thread = _thread.get_ident()
+    if thread in _running_hooks:
+        return
+    try:
+        _running_hooks.add(thread)
+        for hook in _hooks + own:
+            hook()
+    finally:
+        _running_hooks.discard(thread)
+
+
+def join(member: Member) -> None:
+    """Look after `member` until it leaves, without keeping it alive."""
+    _members[id(member)] = weakref.ref(member)
+
+
+def leave(member: Member) -> None:
+    """Forget `member`."""
+    _members.pop(id(member), None)
+
+
+def may_buffer() -> bool:
+    """Tell whether this process will get to flush at its end, and arrange that it does."""
+    global _worker_exit_registered
+    if _exiting:
+        return False
+    module = sys.modules.get("multiprocessing.process")
+    if module is None or not hasattr(module, "parent_process"):
+        return not _forked  # A bare fork usually ends in os._exit.
+    process = module.current_process()
+    if getattr(process, "_inheriting", False):
+        return False  # A worker that is still importing the main module; its kind is unknown.
+    parent = module.parent_process()
+    if parent is None:
+        return not _forked
+    if not _worker_exit_registered:
+        from multiprocessing.util import Finalize
+
+        # Forked workers skip atexit.
+        Finalize(None, _at_exit, exitpriority=-100)
+        _worker_exit_registered = True
+    if process.daemon:
+        return False  # Pool and DataLoader end their workers with SIGTERM.
+    # A bare fork of a worker inherits its process object, but has another parent.
+    return not _forked or bool(parent.pid == os.getppid())
+
+
+def start_timer() -> bool:
+    """Have the flusher look at every log's due time. Return False if no thread can be started."""
+    claim = object()
+    if _flusher.setdefault("claim", claim) is claim:
+        try:
+            # threading.Thread.start takes locks and waits, which a signal handler must not do.
+            _thread.start_new_thread(_flush_forever, (_wake,))
+        except RuntimeError:
+            _flusher.clear()
+            return False
+    _wake.put(None)
+    return True
+
+
+def report(error: BaseException) -> None:
+    """Make known a failure that has no caller to be raised to."""
+    warnings.warn(f"events could not be written: {error}", RuntimeWarning, stacklevel=2)
+
+
+def _alive() -> list[Member]:
+    return [member for ref in _members.copy().values() if (member := ref()) is not None]
+
+
+def _flush_forever(wake: SimpleQueue[None]) -> None:
+    while not _exiting:
+        wait = min(max(_flush_due() - time.monotonic(), 0.0), 3600.0)
+        try:
+            wake.get(timeout=wait)
+            while True:
+                wake.get_nowait()
+        except Empty:
+            pass
+
+
+def _flush_due() -> float:
+    """Flush the logs whose time has come, and return when the next one's does."""
+    soonest = float("inf")
+    for member in _alive():
+        now = time.monotonic()
+        if member._due <= now:
+            member._on_timer(now)
+        soonest = min(soonest, member._due)
+    return soonest
+
+
+def _at_exit() -> None:
+    global _exiting
+    _exiting = True
+    for member in _alive():
+        try:
+            member._on_exit()
+        except Exception as error:
+            # Not a warning: a filter that raised it would keep the other logs from their turn.
+            print(f"tracing: events could not be written: {error}", file=sys.stderr)
+
+
+def _after_fork() -> None:
+    global _forked, _wake, _worker_exit_registered
+    _forked = True
+    _worker_exit_registered = False
+    _wake = SimpleQueue()
+    _flusher.clear()
+    _running_hooks.clear()
+    for member in _alive():
+        member._on_fork()
+
+
+atexit.register(_at_exit)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
