@@ -1,0 +1,342 @@
+"""All that differs between NumPy, PyTorch and JAX.
+
+A library is recognised through ``sys.modules``: whoever holds one of its arrays has imported it.
+"""
+
+from __future__ import annotations
+
+import abc
+import collections
+import functools
+import sys
+import weakref
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tracetype.reprs import class_name
+
+if TYPE_CHECKING:
+    from tracetype.guards import GuardBuilder
+
+TRACED = "traced"  # The device of a JAX tracer, which has no data anywhere.
+
+
+class ArrayLibrary(abc.ABC):
+    """How to look at, and how to make, the arrays of one library."""
+
+    name: str
+
+    @property
+    def module(self) -> Any:
+        """The library, which the user must have imported."""
+        try:
+            return sys.modules[self.name]
+        except KeyError:
+            raise ValueError(f"{self.name} is not imported. Import it first.") from None
+
+    def dtype_name(self, x: Any) -> str:
+        """Return the dtype of ``x`` under the name that NumPy gives it."""
+        return _dtype_text(x.dtype)
+
+    def shape(self, x: Any) -> tuple[int | None, ...] | None:
+        """Return the shape of ``x``, with ``None`` for whatever is symbolic or ragged."""
+        return tuple([size if type(size) is int else None for size in x.shape])
+
+    @abc.abstractmethod
+    def device(self, x: Any) -> str:
+        """Return where ``x`` lives, such as ``"cpu"`` or ``"cuda:0"``."""
+
+    def is_tracer(self, x: Any) -> bool:
+        """Tell whether ``x`` is a stand-in without data."""
+        return False
+
+    @abc.abstractmethod
+    def variant(self, x: Any) -> str:
+        """Return what makes ``x`` act unlike an ordinary array; ``""`` if nothing does."""
+
+    @abc.abstractmethod
+    def to_numpy(self, x: Any) -> Any:
+        """Return ``x`` detached and on the host, uncopied if possible; small floats as float32."""
+
+    @abc.abstractmethod
+    def convert(self, x: Any, dtype: str, device: str | None = None) -> Any:
+        """Return the NumPy array ``x`` as an array of this library."""
+
+    def example(self, shape: Sequence[int], dtype: str, device: str | None = None) -> Any:
+        """Return an array of ones."""
+        import numpy
+
+        return self.convert(numpy.ones(tuple(shape), "uint8"), dtype, device)
+
+    @abc.abstractmethod
+    def _owns(self, cls: type) -> bool: ...
+
+    @abc.abstractmethod
+    def conditions(
+        self, expr: str, shape: Any, dtype: str, device: str, builder: GuardBuilder
+    ) -> list[str] | None:
+        """Return inline tests for an ordinary array, or ``None`` if there are none."""
+
+
+@functools.lru_cache(maxsize=512)
+def _dtype_text(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def _numpy_dtype(name: str) -> Any:
+    """Return the NumPy dtype that has this name, or ``None``."""
+    try:
+        dtype = sys.modules["numpy"].dtype(name)
+    except (TypeError, ValueError, SyntaxError):
+        return None
+    return dtype if str(dtype) == name else None
+
+
+def shape_conditions(expr: str, shape: Any, builder: GuardBuilder) -> list[str]:
+    """Return the tests that the tuple ``expr`` fits ``shape``."""
+    if shape is None:
+        return []
+    if None not in shape:
+        return [f"{expr} == {builder.constant(shape)}"]
+    first, name = builder.bind(expr)
+    sizes = [f"{name}[{axis}] == {size:d}" for axis, size in enumerate(shape) if size is not None]
+    return [f"{builder.call(len, first)} == {len(shape)}", *sizes]
+
+
+def _dtype_condition(array: str, dtype: Any, builder: GuardBuilder) -> str:
+    name = builder.constant(dtype)
+    return f"({array}.dtype is {name} or {array}.dtype == {name})"
+
+
+def _standard_dtype(x: Any) -> Any:
+    """Widen the dtypes that ml_dtypes adds to NumPy, which few readers understand."""
+    if x.dtype.type.__module__ != "ml_dtypes":
+        return x
+    return x.astype("float32" if "float" in x.dtype.name else "int32")
+
+
+class _NumPy(ArrayLibrary):
+    name = "numpy"
+
+    @property
+    def module(self) -> Any:
+        import numpy
+
+        return numpy
+
+    def _owns(self, cls: type) -> bool:
+        np = self.module
+        return issubclass(cls, (np.ndarray, np.generic)) and not issubclass(cls, (str, bytes))
+
+    def device(self, x: Any) -> str:
+        return "cpu"
+
+    def variant(self, x: Any) -> str:
+        cls = type(x)
+        ordinary = cls is x.dtype.type or cls is self.module.ndarray
+        return "" if ordinary else _unique_name(cls)
+
+    def to_numpy(self, x: Any) -> Any:
+        return _standard_dtype(sys.modules["numpy"].asarray(x))
+
+    def convert(self, x: Any, dtype: str, device: str | None = None) -> Any:
+        return self.module.asarray(x, dtype)
+
+    def conditions(
+        self, expr: str, shape: Any, dtype: str, device: str, builder: GuardBuilder
+    ) -> list[str] | None:
+        np, known = self.module, _numpy_dtype(dtype)
+        if known is None or device != "cpu":
+            return None
+        first, name = builder.bind(expr)
+        tests = [*shape_conditions(f"{name}.shape", shape, builder)]
+        tests.append(_dtype_condition(name, known, builder))
+        if shape:
+            return [builder.has_class(first, np.ndarray), *tests]
+        if known.kind not in "biufc" or not known.isnative:
+            return None
+        # The class of a number says everything, but two classes may share a dtype.
+        codes = np.typecodes["All"]
+        twins = {np.dtype(code).type for code in codes if np.dtype(code) == known} - {known.type}
+        options = [builder.has_class(first, known.type)]
+        options.append(" and ".join([builder.has_class(name, np.ndarray), *tests]))
+        options += [builder.has_class(name, twin) for twin in twins]
+        return [f"({' or '.join(options)})"]
+
+
+class _Torch(ArrayLibrary):
+    name = "torch"
+
+    def _owns(self, cls: type) -> bool:
+        return issubclass(cls, getattr(self.module, "Tensor", ()))
+
+    def shape(self, x: Any) -> tuple[int | None, ...] | None:
+        return None if x.is_nested else super().shape(x)
+
+    def device(self, x: Any) -> str:
+        return "cpu" if x.is_cpu else str(x.device)
+
+    def variant(self, x: Any) -> str:
+        torch, cls = self.module, type(x)
+        traits = [] if cls is torch.Tensor or cls is torch.nn.Parameter else [_unique_name(cls)]
+        if x.layout is not torch.strided:
+            traits.append(str(x.layout).removeprefix("torch."))
+        if x.is_nested:
+            traits.append("nested")
+        return " ".join(traits)
+
+    def to_numpy(self, x: Any) -> Any:
+        try:
+            return x.numpy(force=True)
+        except (TypeError, RuntimeError):  # NumPy lacks the dtype or the layout.
+            x = x.detach()
+        if x.is_quantized:
+            x = x.dequantize()
+        if x.layout is not self.module.strided:
+            x = x.to_dense()
+        x = x.cpu()
+        if not self.dtype_name(x).endswith(("float16", "float32", "float64")):
+            x = x.float() if x.is_floating_point() else x
+        elif x.dtype is self.module.bfloat16:
+            x = x.float()
+        return x.numpy(force=True)
+
+    def convert(self, x: Any, dtype: str, device: str | None = None) -> Any:
+        torch = self.module
+        known = getattr(torch, dtype, None)
+        if not isinstance(known, torch.dtype):
+            raise TypeError(f"PyTorch has no dtype {dtype!r}.")
+        return torch.from_numpy(_standard_dtype(x).copy()).to(device=device, dtype=known)
+
+    def conditions(
+        self, expr: str, shape: Any, dtype: str, device: str, builder: GuardBuilder
+    ) -> list[str] | None:
+        torch = self.module
+        known = vars(torch).get(dtype)
+        if not isinstance(known, torch.dtype) or _dtype_text(known) != dtype:
+            return None
+        first, name = builder.bind(expr)
+        try:
+            place = torch.device(device)
+        except RuntimeError:
+            return None
+        return [
+            f"({builder.has_class(first, torch.Tensor)}"
+            f" or {builder.has_class(name, torch.nn.Parameter)})",
+            f"{name}.dtype is {builder.constant(known)}",
+            f"{name}.is_cpu" if device == "cpu" else f"{name}.device == {builder.constant(place)}",
+            f"{name}.layout is {builder.constant(torch.strided)}",
+            f"not {name}.is_nested",  # Reading a nested tensor's shape raises.
+            *shape_conditions(f"{name}.shape", shape, builder),
+        ]
+
+
+class _Jax(ArrayLibrary):
+    name = "jax"
+
+    def __init__(self) -> None:
+        self._concrete: type | None = None  # Private to JAX, so learnt from the first array.
+        self._shardings: dict[str, Any] = {}
+
+    def _owns(self, cls: type) -> bool:
+        jax = self.module
+        if not hasattr(jax, "Array") or not hasattr(jax, "core"):
+            return False  # Still being imported.
+        if class_name(cls) == "ArrayImpl" and cls.__module__.startswith("jax"):
+            self._concrete = cls
+            return True
+        return issubclass(cls, (jax.Array, jax.core.Tracer))
+
+    def is_tracer(self, x: Any) -> bool:
+        return type(x) is not self._concrete and isinstance(x, self.module.core.Tracer)
+
+    @staticmethod
+    def _device_name(device: Any) -> str:
+        name = f"{device.platform}:{device.id}"
+        return "cpu" if name == "cpu:0" else name
+
+    def device(self, x: Any) -> str:
+        if self.is_tracer(x):
+            return TRACED
+        sharding = x.sharding
+        name = ",".join(sorted(map(self._device_name, sharding.device_set)))
+        self._shardings[name] = sharding
+        return name
+
+    def variant(self, x: Any) -> str:
+        # A weakly typed array promotes as a Python number does.
+        return "weak" if getattr(x, "weak_type", False) else ""
+
+    def to_numpy(self, x: Any) -> Any:
+        return _standard_dtype(sys.modules["numpy"].asarray(x))
+
+    def convert(self, x: Any, dtype: str, device: str | None = None) -> Any:
+        jax = self.module
+        array = jax.numpy.asarray(x, dtype)
+        if device is None or device == TRACED or self.device(array) == device:
+            return array
+        first = device.partition(",")[0]
+        for candidate in jax.devices(first.partition(":")[0]):
+            if self._device_name(candidate) == first:
+                return jax.device_put(array, candidate)
+        raise ValueError(f"JAX has no device {device!r}.")
+
+    def conditions(
+        self, expr: str, shape: Any, dtype: str, device: str, builder: GuardBuilder
+    ) -> list[str] | None:
+        known, sharding = _numpy_dtype(dtype), self._shardings.get(device)
+        if known is None or sharding is None or self._concrete is None:
+            return None
+        first, name = builder.bind(expr)
+        aval, usual = builder.local(), builder.constant(sharding)
+        return [
+            builder.has_class(first, self._concrete),
+            f"not ({aval} := {name}.aval).weak_type",
+            _dtype_condition(aval, known, builder),
+            *shape_conditions(f"{aval}.shape", shape, builder),
+            f"({name}.sharding is {usual} or {name}.sharding == {usual}"
+            f" or {builder.call(self.device, name)} == {builder.constant(device)})",
+        ]
+
+
+LIBRARIES: dict[str, ArrayLibrary] = {each.name: each for each in (_NumPy(), _Torch(), _Jax())}
+
+# Both caches go by id, so that they keep no class alive. ``_watched`` empties them at its death.
+_libraries: dict[int, ArrayLibrary | None] = {}
+_names: dict[int, str] = {}
+_watched: dict[int, weakref.ref[type]] = {}
+_name_uses: collections.Counter[str] = collections.Counter()
+
+
+def _watch(cls: type) -> None:
+    key, caches = id(cls), (_libraries, _names, _watched)
+
+    def forget(_ref: object) -> None:
+        for cache in caches:
+            cache.pop(key, None)
+
+    if key not in _watched:
+        _watched[key] = weakref.ref(cls, forget)
+
+
+def _unique_name(cls: type) -> str:
+    """Name an array subclass, with a number if another class has had that name."""
+    if id(cls) not in _names:
+        name = class_name(cls)
+        _name_uses[name] += 1
+        _watch(cls)
+        _names[id(cls)] = name if _name_uses[name] == 1 else f"{name}#{_name_uses[name]}"
+    return _names[id(cls)]
+
+
+def library_of(value: object) -> ArrayLibrary | None:
+    """Return the library that ``value`` is an array of, or ``None``. NumPy's numbers count."""
+    try:
+        return _libraries[id(type(value))]
+    except KeyError:
+        cls = type(value)
+    loaded = (each for each in LIBRARIES.values() if sys.modules.get(each.name) is not None)
+    library = next((each for each in loaded if each._owns(cls)), None)
+    _watch(cls)
+    _libraries[id(cls)] = library
+    return library

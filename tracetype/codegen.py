@@ -1,0 +1,31 @@
+"""The one place that turns generated source into a function."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+_serial = itertools.count(1)
+
+
+def compile_function(
+    source: str, name: str, namespace: dict[str, Any], label: str
+) -> Callable[..., Any]:
+    """Run ``source`` with ``namespace`` as its globals, and return the function ``name``.
+
+    Tracebacks show the source under the file name ``<label #n>`` for as long as the function's
+    code lives. The function is not stored in ``namespace``, so the two form no reference cycle.
+    """
+    import linecache  # Pulls in the tokenizer, which ``import tracetype`` should not pay for.
+
+    printable = "".join(c if c.isprintable() else "?" for c in label[:200])
+    filename = f"<{printable} #{next(_serial)}>"
+    defined: dict[str, Any] = {}
+    exec(compile(source, filename, "exec", dont_inherit=True), namespace, defined)
+    function: Callable[..., Any] = defined[name]
+    # An entry without a modification time survives ``linecache.checkcache``.
+    linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
+    weakref.finalize(function.__code__, linecache.cache.pop, filename, None).atexit = False
+    return function

@@ -1,0 +1,42 @@
+"""Errors that say where in a nested value the trouble is."""
+
+from __future__ import annotations
+
+_SHOWN_STEPS = 12
+
+
+class PathError(Exception):
+    """An error whose path grows as it travels up through the containers."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.root = "value"
+        self.steps: list[str] = []
+
+    @property
+    def path(self) -> str:
+        """The way to the culprit, such as ``value['a'][0].w``."""
+        return self.root + "".join(self.steps)
+
+    def __str__(self) -> str:
+        steps = self.steps
+        if len(steps) > _SHOWN_STEPS:
+            steps = [*steps[: _SHOWN_STEPS - 4], "...", *steps[-4:]]
+        return f"{self.root}{''.join(steps)}: {self.reason}"
+
+
+class UntypeableError(PathError, TypeError):
+    """A value has no type. ``path`` says where, and ``reason`` says why."""
+
+
+class CycleError(UntypeableError, ValueError):
+    """A value contains itself."""
+
+
+class LimitError(UntypeableError, ValueError):
+    """A value is nested too deeply or has too many leaves."""
+
+
+class CastError(PathError, TypeError, ValueError):
+    """A value does not fit a type."""

@@ -1,0 +1,96 @@
+"""The state behind generated guards: constants, local names and alias numbering."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from tracetype.codegen import compile_function
+from tracetype.protocol import TraceType
+from tracetype.walker import has_type
+
+# Past this many nodes, a builder's containers are checked by loops instead of more source.
+INLINE_NODES = 1024
+
+
+class GuardBuilder:
+    """Collects what the guards of one signature need.
+
+    Use one builder for all the arguments of a signature, ask for their guards in the order in
+    which ``from_value`` saw them, and join those with ``and`` in that order, in a function whose
+    globals are ``namespace``. Every name in a guard starts with ``prefix``, even those of
+    builtins, so parameters named ``type`` or ``len`` do no harm.
+    """
+
+    def __init__(self, namespace: dict[str, Any], prefix: str) -> None:
+        if not prefix.isidentifier():
+            raise ValueError(f"prefix must be an identifier, not {prefix!r}.")
+        self.namespace = namespace
+        self.prefix = prefix
+        self.budget = INLINE_NODES
+        self.alias_uses = 0
+        self._serial = itertools.count()
+        self._constants: dict[int, str] = {}
+        self._aliases: str | None = None
+
+    def constant(self, obj: object) -> str:
+        """Put ``obj`` in the namespace, and return its name there."""
+        name = self._constants.get(id(obj))
+        if name is None or self.namespace.get(name) is not obj:
+            name = self._constants[id(obj)] = self._fresh("c")
+            self.namespace[name] = obj
+        return name
+
+    def local(self) -> str:
+        """Return an unused name, to be bound with ``:=``."""
+        return self._fresh("v")
+
+    def bind(self, expr: str) -> tuple[str, str]:
+        """Return the text for the first use of ``expr``, and a name for the later ones."""
+        if expr.isidentifier():
+            return expr, expr
+        name = self.local()
+        return f"({name} := {expr})", name
+
+    def call(self, function: Callable[..., object], *arguments: str) -> str:
+        """Return the text of a call of ``function``."""
+        return f"{self.constant(function)}({', '.join(arguments)})"
+
+    def has_class(self, expr: str, cls: type) -> str:
+        """Return the test that ``expr`` is exactly of ``cls``, which is held strongly."""
+        return f"{self.call(type, expr)} is {self.constant(cls)}"
+
+    def aliases(self) -> str:
+        """Return the text for the dict that numbers global ids during one run of the guards."""
+        self.alias_uses += 1
+        if self._aliases is not None:
+            return self._aliases
+        self._aliases = self.local()
+        return f"({self._aliases} := {{}})"
+
+    def by_typing(self, expected: TraceType, expr: str) -> str:
+        """Return the guard that suits every type: ``from_value``, then ``is_subtype_of``."""
+        return self.call(has_type, expr, self.constant(expected), self.aliases())
+
+    def outlined(self, expr: str, body: Callable[[str, GuardBuilder], list[str]]) -> str:
+        """Return a call of a generated function that is false if the test in it raises.
+
+        ``body(name, builder)`` gives the function's statements, which return the verdict.
+        """
+        inner = GuardBuilder({}, "_")
+        inner.budget, inner._aliases = self.budget, "aliases"
+        statements = "".join(f"        {line}\n" for line in body("value", inner))
+        self.budget = inner.budget
+        shared = inner.alias_uses > 0
+        source = (
+            f"def guard(value{', aliases' * shared}):\n    try:\n{statements}"
+            "    except Exception:\n        return False\n"
+        )
+        function = compile_function(source, "guard", inner.namespace, "tracetype guard")
+        return self.call(function, expr, *([self.aliases()] if shared else []))
+
+    def _fresh(self, kind: str) -> str:
+        while (name := f"{self.prefix}{kind}{next(self._serial)}") in self.namespace:
+            pass
+        return name

@@ -1,0 +1,317 @@
+"""The leaf types that are not arrays: constants, numbers and objects."""
+
+from __future__ import annotations
+
+import abc
+import enum
+import math
+import sys
+import types
+import weakref
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tracetype.contexts import CastContext, PlaceholderContext, TracingContext
+from tracetype.instances import MISSING, ClassRef, instance_dict, lookup
+from tracetype.protocol import BuiltinType, TraceType, mismatch, show
+from tracetype.reprs import class_name, describe, printable
+
+if TYPE_CHECKING:
+    from tracetype.guards import GuardBuilder
+
+
+class Leaf(BuiltinType):
+    """A built-in type without children. By default it is related only to its equals."""
+
+    __slots__ = ()
+
+    def is_subtype_of(self, other: TraceType) -> bool:
+        """Tell whether ``other`` accepts every value of this type."""
+        return self == other
+
+    def most_specific_common_supertype(self, others: Sequence[TraceType]) -> TraceType | None:
+        """Return whichever of the types is above all the rest, or ``None``."""
+        every = (self, *others)
+        top = next((t for t in every if isinstance(t, Scalar)), self)
+        return top if all(t.is_subtype_of(top) for t in every) else None
+
+    def placeholder_value(self, placeholder_context: PlaceholderContext) -> Any:
+        """Return what the context makes of this leaf."""
+        return placeholder_context.leaf(self)
+
+    @abc.abstractmethod
+    def default_placeholder(self, context: PlaceholderContext) -> Any:
+        """Return the placeholder that ``PlaceholderContext.leaf`` gives unless overridden."""
+
+
+class Placeholder:
+    """Stands for an array, variable or number when there is no graph to make a better stand-in."""
+
+    def __init__(self, spec: TraceType, name: str | None = None, handledata: Any = None) -> None:
+        self.spec = spec
+        self.name = name
+        self.handledata = handledata
+
+    @property
+    def shape(self) -> tuple[int | None, ...] | None:
+        """The shape of the spec; ``()`` for a number."""
+        return getattr(self.spec, "shape", ())
+
+    @property
+    def dtype(self) -> str | None:
+        """The dtype of the spec; ``None`` for a number."""
+        return getattr(self.spec, "dtype", None)
+
+    def __tracing_type__(self, context: TracingContext) -> TraceType:
+        return self.spec
+
+    def __repr__(self) -> str:
+        return f"Placeholder({self.spec!r}, name={describe(self.name)})"
+
+
+class Input(Leaf):
+    """A leaf whose value varies from call to call, and so is an input of the trace."""
+
+    __slots__ = ()
+
+    def flatten(self) -> list[TraceType]:
+        """Return ``[self]``."""
+        return [self]
+
+    def to_tensors(self, value: Any) -> list[Any]:
+        """Return the value, cast to this type, in a list."""
+        return [self.cast(value, CastContext(allow_specs=True))]
+
+    def from_tensors(self, tensors: Iterator[Any]) -> Any:
+        """Return the next item of the iterator."""
+        value = next(tensors, MISSING)
+        if value is MISSING:
+            raise ValueError(f"No value is left for {self!r}. Pass one for each type of flatten().")
+        return value
+
+    def default_placeholder(self, context: PlaceholderContext) -> Any:
+        """Return a new input of the context's graph, or the type itself under ``unnest_only``."""
+        return self if context.unnest_only else self._new_input(context, None)
+
+    def _new_input(self, context: PlaceholderContext, name: str | None, data: Any = None) -> Any:
+        name = name or context.naming_scope
+        make = getattr(context.context_graph, "placeholder", None)
+        return Placeholder(self, name, data) if make is None else make(self, name)
+
+    def _stands_in(self, value: Any, context: CastContext) -> bool:
+        """Tell whether ``value`` is a placeholder or an allowed spec that fits this type."""
+        if type(value) is Placeholder:
+            return value.spec.is_subtype_of(self)
+        return context.allow_specs and isinstance(value, TraceType) and value.is_subtype_of(self)
+
+
+def _literal_key(value: Any) -> Hashable:
+    """Return a key that tells apart the values which ``==`` confuses: 1, 1.0, True; 0.0, -0.0."""
+    cls = type(value)
+    if cls is int or cls is str or cls is bool or cls is bytes or value is None:
+        return cls, value
+    if cls is float:
+        return cls, value.hex()  # Every NaN gives "nan".
+    if cls is complex:
+        return cls, value.real.hex(), value.imag.hex()
+    if cls is range:
+        return cls, value.start, value.stop, value.step
+    if cls is tuple or cls is frozenset:
+        return cls, cls(map(_literal_key, value))
+    if (numpy := sys.modules.get("numpy")) and issubclass(cls, numpy.inexact):
+        return cls, _literal_key(complex(value)), value if value == value else None
+    if (decimal := sys.modules.get("decimal")) and cls is decimal.Decimal:
+        return cls, value.as_tuple()
+    if (dates := sys.modules.get("datetime")) and issubclass(cls, (dates.datetime, dates.time)):
+        return cls, value, value.utcoffset(), value.tzname(), value.tzinfo, value.fold
+    return id(cls), value  # The value keeps its class alive, and a class need not be hashable.
+
+
+class Literal(Leaf):
+    """Exactly one hashable value: its class and its value, with a float taken by its bits."""
+
+    __slots__ = ("_value", "_key", "_hash", "_enum")
+
+    def __init__(self, value: Any, *, _callback: Callable[[Any], None] | None = None) -> None:
+        self._enum: ClassRef | None = None
+        cls = type(value)
+        if type(cls) is not type and issubclass(cls, enum.Enum):
+            # A member would keep its class alive, so hold what finds it again.
+            self._enum = ClassRef(cls, _callback)
+            named = cls._member_map_.get(value._name_) is value
+            self._value = (named, value._name_ if named else value._value_)
+            self._key: Hashable = (self._enum, self._value)
+        else:
+            self._value = value
+            self._key = _literal_key(value)
+        self._hash = hash(self._key)
+
+    @property
+    def value(self) -> Any:
+        """The value; ``None`` for an enum member whose class has died."""
+        if self._enum is None:
+            return self._value
+        cls, (named, key) = self._enum(), self._value
+        return None if cls is None else cls._member_map_[key] if named else cls(key)
+
+    def is_subtype_of(self, other: TraceType) -> bool:
+        """Tell whether ``other`` is this literal, or the ``Scalar`` of its class."""
+        if type(other) is Scalar:
+            return type(self._value) is other.python_type
+        return self == other
+
+    def default_placeholder(self, context: PlaceholderContext) -> Any:
+        """Return the value."""
+        return self.value
+
+    def cast(self, value: Any, cast_context: CastContext) -> Any:
+        """Return ``value`` if it is this literal."""
+        try:
+            if Literal(value) == self:
+                return value
+        except TypeError:
+            pass
+        if cast_context.allow_specs and isinstance(value, Literal) and value == self:
+            return self.value
+        raise mismatch(self, value)
+
+    def _conditions(self, expr: str, builder: GuardBuilder) -> list[str] | None:
+        value, cls = self._value, type(self._value)
+        if value is None or cls is bool or value is Ellipsis:
+            return [f"({expr}) is {builder.constant(value)}"]
+        first, name = builder.bind(expr)
+        if self._enum is not None:
+            return [
+                f"{builder.call(type, first)} is {builder.constant(self._enum.ref)}()",
+                f"{name}.{'_name_' if value[0] else '_value_'} == {builder.constant(value[1])}",
+            ]
+        if not any(cls is simple for simple in (int, str, bytes, float)):
+            same = f"{first} is {builder.constant(value)}"
+            return [f"({same} or {builder.call(_is_literal, name, builder.constant(self))})"]
+        tests = [builder.has_class(first, cls)]
+        if value != value:
+            return [*tests, f"{name} != {name}"]
+        tests.append(f"{name} == {builder.constant(value)}")
+        if cls is float and value == 0:
+            tests.append(f"{builder.call(math.copysign, '1.0', name)} == {math.copysign(1, value)}")
+        return tests
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Literal):
+            return False if isinstance(other, TraceType) else NotImplemented
+        return self._hash == other._hash and self._key == other._key
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.value,)  # The cached hash holds only in this process.
+
+    def __repr__(self) -> str:
+        if self._enum is not None:
+            return f"Literal[{printable(f'{self._enum.name}.{self._value[1]}')}]"
+        if issubclass(type(self._value), BuiltinType):
+            return f"Literal[{show(self._value)}]"
+        return f"Literal[{describe(self._value)}]"
+
+
+def _is_literal(value: object, expected: Literal) -> bool:
+    try:
+        return type(value) is type(expected._value) and Literal(value) == expected
+    except Exception:
+        return False
+
+
+class Scalar(Input):
+    """Any Python ``int``, or any Python ``float``. Bools and other subclasses are neither."""
+
+    __slots__ = ("python_type",)
+
+    def __init__(self, python_type: type[int] | type[float]) -> None:
+        if python_type is not int and python_type is not float:
+            raise ValueError(f"Scalar takes the class int or float, not {describe(python_type)}.")
+        self.python_type = python_type
+
+    def cast(self, value: Any, cast_context: CastContext) -> Any:
+        """Return ``value`` if it is of the class. ``Scalar(float)`` converts an ``int``."""
+        if type(value) is self.python_type or self._stands_in(value, cast_context):
+            return value
+        if type(value) is int and value.bit_length() < sys.float_info.max_exp:
+            return float(value)
+        raise mismatch(self, value)
+
+    def _conditions(self, expr: str, builder: GuardBuilder) -> list[str]:
+        return [builder.has_class(expr, self.python_type)]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Scalar):
+            return False if isinstance(other, TraceType) else NotImplemented
+        return self.python_type is other.python_type
+
+    def __hash__(self) -> int:
+        return hash(self.python_type)
+
+    def __repr__(self) -> str:
+        return f"Scalar[{self.python_type.__name__}]"
+
+
+def unwrap(value: Any) -> Any:
+    """Return what a non-callable stores or declares as ``__wrapped__``, or ``MISSING``."""
+    if callable(value):
+        return MISSING
+    if lookup(type(value), "__wrapped__") is None:
+        stored = instance_dict(value)
+        return MISSING if stored is None else dict.get(stored, "__wrapped__", MISSING)
+    try:
+        return object.__getattribute__(value, "__wrapped__")
+    except AttributeError:
+        return MISSING
+
+
+class Weakref(Leaf):
+    """Exactly one object, by identity and held weakly. Once that dies, nothing has this type."""
+
+    __slots__ = ("ref", "_id", "_label")
+
+    def __init__(self, ref: weakref.ref[Any]) -> None:
+        if not isinstance(ref, weakref.ref):
+            raise TypeError(f"Weakref takes a weakref.ref, not {describe(ref)}.")
+        self.ref = ref
+        referent = ref()
+        self._id = id(referent)
+        cls = type(referent)
+        if cls is types.FunctionType or cls is types.BuiltinFunctionType:
+            self._label = f"function {referent.__name__}"  # type: ignore[union-attr]
+        elif issubclass(cls, type):
+            self._label = f"class {class_name(referent)}"  # type: ignore[arg-type]
+        else:
+            self._label = class_name(cls)
+
+    def default_placeholder(self, context: PlaceholderContext) -> Any:
+        """Return the object, or ``None`` once it is dead."""
+        return self.ref()
+
+    def cast(self, value: Any, cast_context: CastContext) -> Any:
+        """Return the object if ``value`` is it or wraps it."""
+        inner, seen = value, []
+        while inner is not MISSING and len(seen) < 100:
+            if inner is self.ref() is not None:
+                return inner
+            seen.append(inner)
+            inner = unwrap(inner)
+        raise mismatch(self, value)
+
+    def _conditions(self, expr: str, builder: GuardBuilder) -> list[str]:
+        return [f"({expr}) is {builder.constant(self.ref)}() is not None"]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Weakref):
+            return False if isinstance(other, TraceType) else NotImplemented
+        return self is other or self.ref() is other.ref() is not None
+
+    def __hash__(self) -> int:
+        return self._id >> 4
+
+    def __repr__(self) -> str:
+        dead = "dead " if self.ref() is None else ""
+        return f"Weakref[{dead}{printable(self._label)} at {self._id:#x}]"
