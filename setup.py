@@ -1,0 +1,35 @@
+"""Builds the histogram kernel. Without a compiler the package installs all the same."""
+
+import sysconfig
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# Free-threaded builds of Python have no stable ABI.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+
+# A fused multiply-add would round differently from NumPy. The others let the loops vectorise.
+FLAGS = ["-O3", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing"]
+
+
+class BuildKernel(build_ext):
+    """Passes the flags that the compiler at hand understands."""
+
+    def build_extension(self, extension: Extension) -> None:
+        extension.extra_compile_args = [] if self.compiler.compiler_type == "msvc" else FLAGS
+        super().build_extension(extension)
+
+
+setup(
+    ext_modules=[
+        Extension(
+            "tracing.summary._kernel",
+            ["tracing/summary/_kernel.c"],
+            define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+            py_limited_api=STABLE_ABI,
+            optional=True,
+        )
+    ],
+    cmdclass={"build_ext": BuildKernel},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+)

@@ -1,0 +1,417 @@
+/* Counts floats into histogram buckets. binning.py does the same in NumPy, with equal counts.
+ *
+ * The loops are plain C, shaped so that compilers vectorise them. On x86 each is compiled three
+ * times, and the widest form that the CPU supports is chosen at import.
+ */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__GNUC__)
+#define INLINE static inline __attribute__((always_inline))
+#define ALIGNED __attribute__((aligned(64)))
+#else
+#define INLINE static __forceinline
+#define ALIGNED __declspec(align(64))
+#define restrict __restrict
+#endif
+
+enum { FLOAT16, BFLOAT16, FLOAT32, FLOAT64 };
+enum {
+    LANES = 64,
+    ROWS = 16,
+    BLOCK = LANES * ROWS, /* values handled at once; their scratch space stays in the L1 cache */
+    FEW = 64,             /* up to here, comparing with each bucket beats scattered increments */
+    CELLS = 1 << 16,      /* one for each pattern of a double's top 16 bits */
+    LONG_WORK = 1 << 16   /* below this, waiting to get the GIL back could outlast the work */
+};
+
+typedef struct { const char *data; size_t size; int kind; } Values;
+typedef struct { double low, high; int64_t skipped; } Extent;
+typedef struct { double sum, squares; } Sums;
+typedef struct { const double *edges; const int32_t *starts; int32_t stride; } Table;
+
+static const size_t ITEM_SIZES[] = {2, 2, 4, 8};
+
+INLINE size_t block_size(Values v, size_t at) { return v.size - at < BLOCK ? v.size - at : BLOCK; }
+
+/* A block of any kind but FLOAT64 as floats, in place or in `room`. */
+INLINE const float *as_floats(Values v, size_t at, size_t n, float *restrict room) {
+    if (v.kind == FLOAT32) return (const float *)v.data + at;
+    const uint16_t *restrict halves = (const uint16_t *)v.data + at;
+    if (v.kind == BFLOAT16) {
+        for (size_t i = 0; i < n; i++) {
+            uint32_t bits = (uint32_t)halves[i] << 16;
+            memcpy(room + i, &bits, 4);
+        }
+        return room;
+    }
+    for (size_t i = 0; i < n; i++) {
+        int32_t size = halves[i] & 0x7fff;
+        float tiny = (float)size * (1.0f / (1 << 24));
+        uint32_t bits, subnormal = 0u - (size < 0x400);
+        uint32_t normal = ((uint32_t)size << 13) + (size < 0x7c00 ? 112u << 23 : 224u << 23);
+        memcpy(&bits, &tiny, 4);
+        bits = (bits & subnormal) | (normal & ~subnormal) | (uint32_t)(halves[i] & 0x8000) << 16;
+        memcpy(room + i, &bits, 4);
+    }
+    return room;
+}
+
+INLINE const double *as_doubles(Values v, size_t at, size_t n, double *restrict room) {
+    if (v.kind == FLOAT64) return (const double *)v.data + at;
+    ALIGNED float narrow[BLOCK];
+    const float *floats = as_floats(v, at, n, narrow);
+    for (size_t i = 0; i < n; i++) room[i] = floats[i];
+    return room;
+}
+
+/* Flipping a negative float's other bits gives an integer in the floats' order, and back again.
+ * Compilers vectorise the minimum of integers, but not that of floats. */
+#define FLIP(TYPE, MAX, bits) ((TYPE)((bits) ^ (((bits) >> (8 * sizeof(TYPE) - 1)) & (MAX))))
+#define DEFINE_SCAN(NAME, TYPE, MAX)                                                         \
+    INLINE int64_t NAME(Values v, TYPE infinity, TYPE ends[2]) {                             \
+        const TYPE *bits = (const TYPE *)v.data;                                             \
+        TYPE low = MAX, high = -MAX - 1;                                                     \
+        int64_t skipped = 0;                                                                 \
+        for (size_t i = 0; i < v.size; i++) {                                                \
+            TYPE key = FLIP(TYPE, MAX, bits[i]);                                             \
+            low = key < low ? key : low;                                                     \
+            high = key > high ? key : high;                                                  \
+        }                                                                                    \
+        if (high >= infinity || low <= ~infinity) {                                          \
+            low = MAX, high = -MAX - 1;                                                      \
+            for (size_t i = 0; i < v.size; i++) {                                            \
+                TYPE key = FLIP(TYPE, MAX, bits[i]), bad = -((bits[i] & MAX) >= infinity);   \
+                TYPE for_low = (key & ~bad) | (MAX & bad);                                   \
+                TYPE for_high = (key & ~bad) | (~MAX & bad);                                 \
+                low = for_low < low ? for_low : low;                                         \
+                high = for_high > high ? for_high : high;                                    \
+                skipped -= bad;                                                              \
+            }                                                                                \
+        }                                                                                    \
+        ends[0] = FLIP(TYPE, MAX, low);                                                      \
+        ends[1] = FLIP(TYPE, MAX, high);                                                     \
+        return skipped;                                                                      \
+    }
+DEFINE_SCAN(scan16, int16_t, INT16_MAX)
+DEFINE_SCAN(scan32, int32_t, INT32_MAX)
+DEFINE_SCAN(scan64, int64_t, INT64_MAX)
+
+/* The least and greatest finite value, and how many values are not finite. */
+INLINE Extent extent_loop(Values v) {
+    union { int16_t i16[2]; int32_t i32[2]; int64_t i64[2]; float f32[2]; double f64[2]; } ends;
+    int64_t skipped;
+    if (v.kind == FLOAT64) skipped = scan64(v, INT64_C(0x7ff) << 52, ends.i64);
+    else if (v.kind == FLOAT32) skipped = scan32(v, 0x7f800000, ends.i32);
+    else skipped = scan16(v, v.kind == FLOAT16 ? 0x7c00 : 0x7f80, ends.i16);
+    if ((size_t)skipped == v.size) return (Extent){INFINITY, -INFINITY, skipped};
+    double room[2];
+    const double *wide = as_doubles((Values){(const char *)&ends, 2, v.kind}, 0, 2, room);
+    return (Extent){wide[0] + 0.0, wide[1] + 0.0, skipped}; /* no negative zeros */
+}
+
+/* The definition of a value's bucket. One that is not finite gets the number `buckets`. */
+INLINE void exact_buckets(Values v, size_t at, size_t n, double low, double width, int32_t buckets,
+                          int32_t *restrict out) {
+    ALIGNED double room[BLOCK];
+    const double *x = as_doubles(v, at, n, room), last = buckets - 1;
+    for (size_t i = 0; i < n; i++) {
+        double place = (x[i] - low) / width;
+        place = place < last ? place : last;
+        place = place > 0 ? place : 0;
+        out[i] = (int32_t)(x[i] - x[i] == 0 ? place : last + 1);
+    }
+}
+
+/* The same for finite floats and few buckets, in 65536ths of a bucket and without dividing. Three
+ * roundings of at most 2^-24 each, on at most 2^22, err by less than one such unit. So the buckets
+ * are right unless a value is that close to an edge, and then this returns 0. */
+INLINE int quick_buckets(Values v, size_t at, size_t n, float low, float scale, int32_t buckets,
+                         uint8_t *restrict out) {
+    ALIGNED float room[BLOCK];
+    const float *x = as_floats(v, at, n, room), last = (float)((buckets << 16) - 4);
+    int32_t nearest = 0xffff;
+    for (size_t i = 0; i < n; i++) {
+        float place = (x[i] - low) * scale;
+        place = place < last ? place : last;
+        place = place > 4.0f ? place : 4.0f;
+        int32_t units = (int32_t)place + 1, past_edge = units & 0xffff;
+        nearest = past_edge < nearest ? past_edge : nearest;
+        out[i] = (uint8_t)(units >> 16);
+    }
+    return nearest >= 2;
+}
+
+/* Adds to counts[0..buckets], whose last entry is scratch. */
+INLINE void equal_loop(Values v, Extent e, int32_t buckets, int64_t *counts) {
+    const double range = e.high - e.low, width = range / buckets;
+    ALIGNED int32_t wide[BLOCK];
+    if (buckets > FEW) {
+        for (size_t at = 0; at < v.size; at += BLOCK) {
+            size_t n = block_size(v, at);
+            exact_buckets(v, at, n, e.low, width, buckets, wide);
+            for (size_t i = 0; i < n; i++) counts[wide[i]]++;
+        }
+        return;
+    }
+    const int quick = v.kind != FLOAT64 && !e.skipped && range > 1e-30 && range < 1e37;
+    ALIGNED uint8_t found[BLOCK], lanes[FEW][LANES];
+    for (size_t at = 0; at < v.size;) {
+        memset(lanes, 0, (size_t)buckets * LANES);
+        for (int round = 0; round < UINT8_MAX / ROWS && at < v.size; round++, at += BLOCK) {
+            size_t n = block_size(v, at);
+            if (!quick ||
+                !quick_buckets(v, at, n, (float)e.low, (float)(65536 / width), buckets, found)) {
+                exact_buckets(v, at, n, e.low, width, buckets, wide);
+                for (size_t i = 0; i < n; i++) found[i] = (uint8_t)wide[i];
+            }
+            if (n < LANES * 2) {
+                for (size_t i = 0; i < n; i++) counts[found[i]]++;
+                continue;
+            }
+            memset(found + n, FEW, BLOCK - n);
+            for (uint8_t bucket = 0; bucket < (uint8_t)buckets; bucket++)
+                for (int lane = 0; lane < LANES; lane++) {
+                    uint8_t hits = lanes[bucket][lane];
+                    for (int row = 0; row < ROWS; row++) hits += found[row * LANES + lane] == bucket;
+                    lanes[bucket][lane] = hits;
+                }
+        }
+        for (int bucket = 0; bucket < buckets; bucket++) {
+            uint16_t hits = 0;
+            for (int lane = 0; lane < LANES; lane++) hits += lanes[bucket][lane];
+            counts[bucket] += hits;
+        }
+    }
+}
+
+/* Adds each finite value to counts[how many edges are at most that value]. */
+INLINE Sums table_loop(Values v, Table t, int64_t *restrict counts) {
+    enum { WAYS = 32 };
+    ALIGNED double room[BLOCK], finite[BLOCK], sum[WAYS] = {0}, squares[WAYS] = {0};
+    for (size_t at = 0; at < v.size; at += BLOCK) {
+        size_t n = block_size(v, at);
+        const double *x = as_doubles(v, at, n, room);
+        int64_t bad = 0;
+        for (size_t i = 0; i < n; i++) bad |= x[i] - x[i] != 0;
+        if (bad || n < BLOCK) {
+            size_t kept = 0;
+            for (size_t i = 0; i < n; i++) {
+                finite[kept] = x[i];
+                kept += x[i] - x[i] == 0;
+            }
+            memset(finite + kept, 0, (BLOCK - kept) * sizeof(double));
+            x = finite, n = kept;
+        }
+        for (size_t i = 0; i < BLOCK; i += WAYS)
+            for (int way = 0; way < WAYS; way++) {
+                sum[way] += x[i + way];
+                squares[way] += x[i + way] * x[i + way];
+            }
+        /* The top bits give the first edge that may be greater; a binary search does the rest. */
+        if (t.stride == 1)
+            for (size_t i = 0; i < n; i++) {
+                uint64_t bits;
+                memcpy(&bits, x + i, 8);
+                size_t place = (size_t)t.starts[bits >> 48];
+                counts[place + (x[i] >= t.edges[place])]++;
+            }
+        else
+            for (size_t i = 0; i < n; i++) {
+                uint64_t bits;
+                memcpy(&bits, x + i, 8);
+                size_t place = (size_t)t.starts[bits >> 48];
+                for (size_t stride = (size_t)t.stride; stride; stride >>= 1)
+                    place += stride & (0 - (size_t)(x[i] >= t.edges[place + stride - 1]));
+                counts[place]++;
+            }
+    }
+    Sums sums = {0, 0};
+    for (int way = 0; way < WAYS; way++) sums.sum += sum[way], sums.squares += squares[way];
+    return sums;
+}
+
+typedef struct {
+    const char *name;
+    Extent (*extent)(Values);
+    void (*equal)(Values, Extent, int32_t, int64_t *);
+    Sums (*table)(Values, Table, int64_t *);
+} Loops;
+
+#define DEFINE_LOOPS(NAME, TARGET)                                                              \
+    TARGET static Extent NAME##_extent(Values v) { return extent_loop(v); }                     \
+    TARGET static void NAME##_equal(Values v, Extent e, int32_t buckets, int64_t *counts) {     \
+        equal_loop(v, e, buckets, counts);                                                      \
+    }                                                                                           \
+    TARGET static Sums NAME##_table(Values v, Table t, int64_t *counts) {                       \
+        return table_loop(v, t, counts);                                                        \
+    }                                                                                           \
+    static const Loops NAME = {#NAME, NAME##_extent, NAME##_equal, NAME##_table};
+
+DEFINE_LOOPS(baseline, )
+#if defined(__GNUC__) && defined(__x86_64__)
+#define CHOOSE_FOR_X86
+DEFINE_LOOPS(avx2, __attribute__((target("avx2"))))
+DEFINE_LOOPS(avx512, __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"))))
+#endif
+
+static const Loops *loops = &baseline;
+
+/* Takes the widest loops that the CPU runs, of at most `bits` bits a vector. */
+static void choose_loops(long bits) {
+    loops = &baseline;
+#ifdef CHOOSE_FOR_X86
+    if (bits >= 256 && __builtin_cpu_supports("avx2")) loops = &avx2;
+    if (bits >= 512 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        loops = &avx512;
+#else
+    (void)bits;
+#endif
+}
+
+static int holds(const Py_buffer *view, size_t item_size, size_t at_least) {
+    if (((uintptr_t)view->buf % item_size == 0 || !view->len) &&
+        (size_t)view->len / item_size >= at_least)
+        return 1;
+    PyErr_SetString(PyExc_ValueError, "a buffer is misaligned or too short");
+    return 0;
+}
+
+static int read_values(const Py_buffer *view, int kind, Values *v) {
+    if (kind < FLOAT16 || kind > FLOAT64) {
+        PyErr_SetString(PyExc_ValueError, "unknown kind of float");
+        return 0;
+    }
+    *v = (Values){view->buf, (size_t)view->len / ITEM_SIZES[kind], kind};
+    return holds(view, ITEM_SIZES[kind], 0);
+}
+
+static PyThreadState *let_others_run(Values v) {
+    return v.size < LONG_WORK ? NULL : PyEval_SaveThread();
+}
+
+static void resume(PyThreadState *thread) {
+    if (thread) PyEval_RestoreThread(thread);
+}
+
+static PyObject *extent(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    Values v;
+    int kind;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "y*i", &view, &kind)) return NULL;
+    if (read_values(&view, kind, &v)) {
+        PyThreadState *thread = let_others_run(v);
+        Extent e = loops->extent(v);
+        resume(thread);
+        result = Py_BuildValue("ddL", e.low, e.high, (long long)e.skipped);
+    }
+    PyBuffer_Release(&view);
+    return result;
+}
+
+static PyObject *count_equal(PyObject *module, PyObject *args) {
+    Py_buffer view, counts;
+    Values v;
+    Extent e;
+    int kind, any_skipped;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "y*iddpw*", &view, &kind, &e.low, &e.high, &any_skipped, &counts))
+        return NULL;
+    e.skipped = any_skipped;
+    if (read_values(&view, kind, &v) && holds(&counts, 8, 2)) {
+        Py_ssize_t buckets = counts.len / 8 - 1;
+        PyThreadState *thread = let_others_run(v);
+        loops->equal(v, e, buckets < INT32_MAX ? (int32_t)buckets : INT32_MAX, counts.buf);
+        resume(thread);
+        result = Py_NewRef(Py_None);
+    }
+    PyBuffer_Release(&view);
+    PyBuffer_Release(&counts);
+    return result;
+}
+
+/* The usual histogram in one call, since the calls are most of a small one's cost. */
+static PyObject *usual_rows(PyObject *module, PyObject *args) {
+    Py_buffer view;
+    Values v;
+    int kind, buckets, usual = 0;
+    int64_t counts[FEW + 1] = {0};
+    double rows[FEW][3];
+    if (!PyArg_ParseTuple(args, "y*ii", &view, &kind, &buckets)) return NULL;
+    int valid = read_values(&view, kind, &v);
+    if (valid && PY_LITTLE_ENDIAN && buckets > 0 && buckets <= FEW) {
+        PyThreadState *thread = let_others_run(v);
+        Extent e = loops->extent(v);
+        double range = e.high - e.low, width = range / buckets;
+        usual = !e.skipped && range > 1e-200 && range < 1e200;
+        if (usual) {
+            loops->equal(v, e, buckets, counts);
+            for (int i = 0; i < buckets; i++) {
+                rows[i][0] = e.low + width * i;
+                rows[i][1] = i + 1 < buckets ? e.low + width * (i + 1) : e.high;
+                rows[i][2] = (double)counts[i];
+            }
+        }
+        resume(thread);
+    }
+    PyBuffer_Release(&view);
+    if (!valid) return NULL;
+    if (!usual) Py_RETURN_NONE;
+    return PyBytes_FromStringAndSize((const char *)rows, buckets * (Py_ssize_t)sizeof rows[0]);
+}
+
+/* `edges` ends in 2 * stride infinities, and no entry of `starts` lies past the first of them. */
+static PyObject *count_table(PyObject *module, PyObject *args) {
+    Py_buffer view, edges, starts, counts;
+    Values v;
+    int kind, stride;
+    PyObject *result = NULL;
+    if (!PyArg_ParseTuple(args, "y*iy*y*iw*", &view, &kind, &edges, &starts, &stride, &counts))
+        return NULL;
+    if (read_values(&view, kind, &v) && holds(&edges, 8, 2 * (size_t)stride) &&
+        holds(&starts, 4, CELLS) && holds(&counts, 8, (size_t)edges.len / 8 - 2 * stride + 1)) {
+        PyThreadState *thread = let_others_run(v);
+        Sums sums = loops->table(v, (Table){edges.buf, starts.buf, stride}, counts.buf);
+        resume(thread);
+        result = Py_BuildValue("dd", sums.sum, sums.squares);
+    }
+    PyBuffer_Release(&view);
+    PyBuffer_Release(&edges);
+    PyBuffer_Release(&starts);
+    PyBuffer_Release(&counts);
+    return result;
+}
+
+static PyObject *choose(PyObject *module, PyObject *args) {
+    long bits;
+    if (!PyArg_ParseTuple(args, "l", &bits)) return NULL;
+    choose_loops(bits);
+    return PyUnicode_FromString(loops->name);
+}
+
+static PyMethodDef methods[] = {
+    {"extent", extent, METH_VARARGS, NULL},
+    {"count_equal", count_equal, METH_VARARGS, NULL},
+    {"usual_rows", usual_rows, METH_VARARGS, NULL},
+    {"count_table", count_table, METH_VARARGS, NULL},
+    {"choose", choose, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static struct PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "_kernel",
+    .m_doc = "Histogram loops. _kernel.pyi describes them.",
+    .m_methods = methods,
+};
+
+PyMODINIT_FUNC PyInit__kernel(void) {
+    choose_loops(512);
+    return PyModuleDef_Init(&definition);
+}

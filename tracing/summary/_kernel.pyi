@@ -1,0 +1,36 @@
+"""Histogram loops over contiguous floats. Kinds 0 to 3 are float16, bfloat16, float32, float64."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+def extent(values: NDArray[Any], kind: int, /) -> tuple[float, float, int]:
+    """Return the least and greatest finite value, and how many values are not finite."""
+
+def count_equal(
+    values: NDArray[Any],
+    kind: int,
+    low: float,
+    high: float,
+    any_skipped: bool,
+    counts: NDArray[Any],
+    /,
+) -> None:
+    """Add to the int64 counts of equal buckets. `counts` has one more entry, as scratch."""
+
+def usual_rows(values: NDArray[Any], kind: int, buckets: int, /) -> bytes | None:
+    """Return float64 rows of (left, right, count), or None if the input needs special care."""
+
+def count_table(
+    values: NDArray[Any],
+    kind: int,
+    edges: NDArray[Any],
+    starts: NDArray[Any],
+    stride: int,
+    counts: NDArray[Any],
+    /,
+) -> tuple[float, float]:
+    """Add to the counts between sorted edges, and return the sum and the sum of squares."""
+
+def choose(bits: int, /) -> str:
+    """Use the CPU's widest loops of at most `bits` bits a vector, and return their name."""

@@ -1,0 +1,168 @@
+"""The summary calls. The recorder enters them like a user's code, so they are kept plain."""
+
+from time import time as now
+from typing import Any
+
+from tracing.engine.marks import traced_as
+from tracing.logs.records import crc32c
+from tracing.summary.emit import as_step, destination, emit, emit_scalar
+from tracing.summary.generic import encode_raw, encode_text, encode_value
+from tracing.summary.histograms import encode_histogram
+from tracing.summary.images import encode_image
+from tracing.summary.scalars import (
+    STEP_HIGH,
+    STEP_LOW,
+    Pack,
+    as_float,
+    encode_scalar,
+    scalar_layout,
+)
+from tracing.summary.sounds import encode_audio
+from tracing.summary.state import as_name, current, name_scope
+
+Name = str | bytes
+
+_MAX_LAYOUTS = 16384
+_layouts: dict[str, tuple[Pack, bytes, Pack, bytes]] = {}
+
+
+def general_scalar(name: Name, data: Any, step: Any = None, description: str | None = None) -> bool:
+    """Do what `scalar` does, for any input."""
+    place = destination(name, "scalar_summary", step)
+    if place is None:
+        return False
+    writer, tag, step = place
+    if description is None:
+        emit_scalar(writer, tag, step, data)
+    else:
+        emit(writer, tag, step, encode_scalar(tag, data, description))
+    return True
+
+
+def _learn_layout(tag: str) -> tuple[Pack, bytes, Pack, bytes]:
+    if len(_layouts) >= _MAX_LAYOUTS:
+        _layouts.clear()
+    layout = _layouts[tag] = scalar_layout(tag)
+    return layout
+
+
+@traced_as(general_scalar)
+def scalar(name: Name, data: Any, step: Any = None, description: str | None = None) -> bool:
+    """Write a number, or an array's only element, as float32. Return whether it was written."""
+    # The usual call with `destination` and `scalar_packer` inlined: each call would add a tenth.
+    state = current()
+    writer = state.writer
+    condition = state.condition
+    if writer is None or condition is False or writer.discards:
+        return False
+    if condition is not True or description is not None or type(name) is not str or writer.closed:
+        return general_scalar(name, data, step, description)
+    tag = state.scope + name if state.scope and name else name
+    try:
+        pack_event, head, pack_record, header = _layouts[tag]
+    except KeyError:
+        head = b""
+    if not head:  # Outside the handler, so that an error in the name does not cite the KeyError.
+        if not as_name(name):
+            return general_scalar(name, data, step)
+        pack_event, head, pack_record, header = _learn_layout(tag)
+    if type(step) is not int:
+        step = as_step(state.step if step is None else step, tag)
+    if type(data) is not float:
+        data = as_float(data, tag)
+    try:
+        event = pack_event(9, now(), STEP_LOW[step & 127], STEP_HIGH[step >> 7], head, data)
+    except (KeyError, OverflowError):
+        pass
+    else:
+        masked = (crc32c(event) * 0x100000001 >> 15) + 0xA282EAD8 & 0xFFFFFFFF
+        writer.append(pack_record(header, event, masked))
+        return True
+    emit_scalar(writer, tag, as_step(step, tag), data)
+    return True
+
+
+def histogram(
+    name: Name,
+    data: Any,
+    step: Any = None,
+    buckets: int | None = None,
+    description: str | None = None,
+) -> bool:
+    """Write how the finite values of an array fall into equal buckets, 30 by default."""
+    place = destination(name, "histogram_summary", step)
+    if place is None:
+        return False
+    writer, tag, step = place
+    emit(writer, tag, step, encode_histogram(tag, data, buckets, description))
+    return True
+
+
+def image(
+    name: Name, data: Any, step: Any = None, max_outputs: int = 3, description: str | None = None
+) -> bool:
+    """Write the first pictures of a `[k, height, width, channels]` array. Floats run from 0 to 1."""
+    place = destination(name, "image_summary", step)
+    if place is None:
+        return False
+    writer, tag, step = place
+    emit(writer, tag, step, encode_image(tag, data, max_outputs, description))
+    return True
+
+
+def audio(
+    name: Name,
+    data: Any,
+    sample_rate: float,
+    step: Any = None,
+    max_outputs: int = 3,
+    encoding: str | None = None,
+    description: str | None = None,
+) -> bool:
+    """Write the first clips of a `[k, frames, channels]` array as WAV. Floats run from -1 to 1."""
+    place = destination(name, "audio_summary", step)
+    if place is None:
+        return False
+    writer, tag, step = place
+    emit(
+        writer, tag, step, encode_audio(tag, data, sample_rate, max_outputs, encoding, description)
+    )
+    return True
+
+
+def text(name: Name, data: Any, step: Any = None, description: str | None = None) -> bool:
+    """Write a string, shown as Markdown, or a list or array of strings, shown as a table."""
+    place = destination(name, "text_summary", step)
+    if place is None:
+        return False
+    writer, tag, step = place
+    emit(writer, tag, step, encode_text(tag, data, description))
+    return True
+
+
+def write(
+    tag: Name, tensor: Any, step: Any = None, metadata: Any = None, name: str | None = None
+) -> bool:
+    """Write any array under exactly this tag, with a SummaryMetadata or its bytes.
+
+    `tensor` may be a callable, which is called only if the summary is to be written.
+    """
+    with name_scope(""):
+        place = destination(tag, "summary", step)
+    if place is None:
+        return False
+    writer, tag, step = place
+    if callable(tensor):
+        tensor = tensor()
+    emit(writer, tag, step, encode_value(tag, tensor, metadata))
+    return True
+
+
+def write_raw_pb(tensor: Any, step: Any = None, name: str | None = None) -> bool:
+    """Write a serialized Summary, or a list or array of them, as one event."""
+    place = destination(name, "write_raw_pb", step)
+    if place is None:
+        return False
+    writer, tag, step = place
+    emit(writer, tag, step, encode_raw(tag, tensor))
+    return True

@@ -1,0 +1,84 @@
+"""The two ends of every summary call: where it goes, and handing it to the writer."""
+
+import operator
+import time
+from typing import Any
+
+from tracing.engine.marks import output, pure
+from tracing.logs.wire import event_record
+from tracing.summary.inputs import as_number, problem
+from tracing.summary.scalars import as_float, scalar_packer, summary_packer
+from tracing.summary.state import as_name, current
+from tracing.summary.writers import SummaryWriter
+
+
+def destination(name: Any, default_name: str, step: Any) -> tuple[SummaryWriter, str, int] | None:
+    """Return the writer, tag and step of a summary call, or None if it is not to write."""
+    state = current()
+    writer = state.writer
+    if writer is None or writer.discards:
+        return None
+    condition = state.condition
+    if condition is not True and (condition is False or not condition()):
+        return None
+    tag = joined_tag(state.scope, name, default_name)
+    return writer, tag, as_step(state.step if step is None else step, tag)
+
+
+@pure
+def joined_tag(scope: str, name: Any, default_name: str) -> str:
+    """Return the tag that `name` has inside `scope`."""
+    return scope + (default_name if name is None else as_name(name) or default_name)
+
+
+@pure
+def as_step(step: Any, tag: str) -> int:
+    """Return a step as an int. Any whole number that fits an int64 will do, in any container."""
+    if type(step) is not int:
+        if step is None:
+            remedy = "Pass step=, or set a default with summary.set_step() or as_default(step=)."
+            raise ValueError(problem(tag, "there is no step", remedy))
+        if hasattr(step, "__index__") and not hasattr(step, "__array__"):
+            return as_step(int(operator.index(step)), tag)
+        number = as_number(step, tag, "the step")
+        if isinstance(number, float) and not number.is_integer():
+            remedy = "Round it, or count batches instead."
+            raise ValueError(problem(tag, f"the step {number} is not a whole number", remedy))
+        step = int(number)
+    if not -(2**63) <= step < 2**63:
+        shown = step if step.bit_length() < 200 else f"of {step.bit_length()} bits"
+        remedy = "Count in larger units."
+        raise ValueError(problem(tag, f"the step {shown} does not fit in an int64", remedy))
+    return step
+
+
+def closed_error(writer: SummaryWriter, tag: str) -> ValueError:
+    """Return the error for logging `tag` to a closed writer."""
+    remedy = "Create a new writer, or close this one later."
+    return ValueError(problem(tag, f"the writer for {writer.location!r} is closed", remedy))
+
+
+@output
+def emit(
+    writer: SummaryWriter, tag: str, step: int, summary: bytes, wall_time: float | None = None
+) -> None:
+    """Write a serialized Summary as one event. `tag` is only for errors."""
+    if writer.closed:
+        raise closed_error(writer, tag)
+    try:
+        record = event_record(time.time() if wall_time is None else wall_time, step, summary)
+    except ValueError as error:
+        raise ValueError(problem(tag, str(error))) from None
+    writer.append(record)
+
+
+@output
+def emit_scalar(
+    writer: SummaryWriter, tag: str, step: int, value: Any, wall_time: float | None = None
+) -> None:
+    """Write one scalar as one event."""
+    number = as_float(value, tag)
+    if wall_time is None and not writer.closed:
+        writer.append(scalar_packer((tag,))(step, number))
+    else:
+        emit(writer, tag, step, summary_packer((tag,))(number), wall_time)

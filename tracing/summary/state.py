@@ -1,0 +1,306 @@
+"""What a summary call reads from its surroundings: the writer, step, condition and name scope."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from tracing.summary.writers import SummaryWriter
+
+F = TypeVar("F", bound=Callable[..., Any])
+Condition = bool | Callable[[], object]
+
+# Stands for "whatever `set_as_default()` last chose", now or later.
+FOLLOW: Any = object()
+
+
+class State:
+    """The surroundings of a summary call. A change makes a new one, so tasks can share them.
+
+    `own_writer` and `own_step` are what this thread or task chose itself, or `FOLLOW`.
+    """
+
+    __slots__ = ("condition", "own_step", "own_writer", "scope", "step", "writer")
+
+    writer: SummaryWriter | None
+    step: Any
+    condition: Condition
+    scope: str
+    own_writer: Any
+    own_step: Any
+
+
+class _FollowsWriter(State):
+    __slots__ = ()
+
+    @property
+    def writer(self) -> SummaryWriter | None:  # type: ignore[override]
+        return _process.writer
+
+
+class _FollowsStep(State):
+    __slots__ = ()
+
+    @property
+    def step(self) -> Any:  # type: ignore[override]
+        return _process.step
+
+
+class _FollowsBoth(_FollowsWriter, _FollowsStep):
+    __slots__ = ()
+
+
+# The one state that changes in place: it is what every thread and task starts with.
+_process = State()
+_process.writer = _process.step = None
+_process.own_writer = _process.own_step = FOLLOW
+_process.condition = True
+_process.scope = ""
+
+_variable = ContextVar("tracing.summary.state", default=_process)
+current: Callable[[], State] = _variable.get
+
+
+def _state(writer: Any, step: Any, condition: Condition, scope: str) -> State:
+    state: State
+    if writer is not FOLLOW:
+        state = _FollowsStep() if step is FOLLOW else State()
+        state.writer = writer
+    elif step is not FOLLOW:
+        state = _FollowsWriter()
+    elif condition is True and not scope:
+        return _process
+    else:
+        state = _FollowsBoth()
+    if step is not FOLLOW:
+        state.step = step
+    state.own_writer = writer
+    state.own_step = step
+    state.condition = condition
+    state.scope = scope
+    return state
+
+
+def set_process_default(writer: SummaryWriter, step: Any) -> None:
+    """Make `writer`, and `step` unless it is None, the default here and in every other thread."""
+    old = current()
+    if step is not None:
+        _process.step = step
+    _process.writer = writer
+    _variable.set(
+        _state(FOLLOW, old.own_step if step is None else FOLLOW, old.condition, old.scope)
+    )
+
+
+def get_step() -> Any:
+    """Return the default step as it was given, or None if there is none."""
+    return current().step
+
+
+def set_step(step: Any) -> None:
+    """Set the default step of this thread or task. A variable is read at each write."""
+    old = current()
+    _variable.set(_state(old.own_writer, step, old.condition, old.scope))
+
+
+def should_record_summaries() -> bool:
+    """Return whether a summary call made here would write."""
+    state = current()
+    writer = state.writer
+    if writer is None or writer.discards:
+        return False
+    condition = state.condition
+    return bool(condition()) if callable(condition) else condition
+
+
+class Block:
+    """A `with` block that changes part of the state.
+
+    Leaving it restores that part alone, so a step or a default writer set inside it stays.
+    """
+
+    __slots__ = ("_entered",)
+
+    _entered: list[tuple[State, State]]
+
+    def _enter(self, outer: State, inner: State) -> None:
+        self._entered.append((outer, inner))
+        _variable.set(inner)
+
+    def _restored(self, outer: State, now: State) -> State:
+        raise NotImplementedError
+
+    def __exit__(self, *exception: object) -> None:
+        outer, inner = self._entered.pop()
+        now = current()
+        _variable.set(outer if now is inner else self._restored(outer, now))
+
+
+def _decorate(function: F, block: Callable[[Any], Any], argument: Any) -> F:
+    """Wrap `function` so that each call runs in a block of its own."""
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError(
+            f"{block.__name__}() cannot decorate the generator {function.__qualname__}, whose body "
+            "runs after the call has returned. Use a `with` block around the summary calls."
+        )
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with block(argument):
+            return function(*args, **kwargs)
+
+    async def call_and_wait(*args: Any, **kwargs: Any) -> Any:
+        with block(argument):
+            return await function(*args, **kwargs)
+
+    wrapper = call_and_wait if inspect.iscoroutinefunction(function) else call
+    return cast(F, functools.wraps(function)(wrapper))
+
+
+class WriterBlock(Block):
+    """What `SummaryWriter.as_default` returns."""
+
+    __slots__ = ("step", "writer")
+
+    def __init__(self, writer: SummaryWriter, step: Any) -> None:
+        self._entered = []
+        self.writer = writer
+        self.step = step
+
+    def __enter__(self) -> SummaryWriter:
+        outer = current()
+        step = outer.own_step if self.step is None else self.step
+        self._enter(outer, _state(self.writer, step, outer.condition, outer.scope))
+        return self.writer
+
+    def _restored(self, outer: State, now: State) -> State:
+        step = now.own_step if self.step is None else outer.own_step
+        return _state(outer.own_writer, step, now.condition, now.scope)
+
+    def __exit__(self, *exception: object) -> None:
+        super().__exit__()
+        self.writer.flush()
+
+
+class ConditionBlock(Block):
+    """What `record_if` returns."""
+
+    __slots__ = ("condition",)
+
+    def __init__(self, condition: Condition) -> None:
+        self._entered = []
+        self.condition = condition
+
+    def __enter__(self) -> None:
+        outer = current()
+        self._enter(outer, _state(outer.own_writer, outer.own_step, self.condition, outer.scope))
+
+    def _restored(self, outer: State, now: State) -> State:
+        return _state(now.own_writer, now.own_step, outer.condition, now.scope)
+
+    def __call__(self, function: F) -> F:
+        return _decorate(function, record_if, self.condition)
+
+
+class ScopeBlock(Block):
+    """What `name_scope` returns."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str | bytes) -> None:
+        self._entered = []
+        self.name = name
+
+    def __enter__(self) -> str:
+        outer = current()
+        scope = joined_scope(outer.scope, self.name)
+        self._enter(outer, _state(outer.own_writer, outer.own_step, outer.condition, scope))
+        return scope
+
+    def _restored(self, outer: State, now: State) -> State:
+        return _state(now.own_writer, now.own_step, now.condition, outer.scope)
+
+    def __call__(self, function: F) -> F:
+        return _decorate(function, name_scope, self.name)
+
+
+class SummaryScope:
+    """What `summary_scope` returns."""
+
+    __slots__ = ("_block", "_name")
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._block = ScopeBlock(re.sub(r"[^-/\w.]", "", name) or "summary")
+
+    def __enter__(self) -> tuple[str, str]:
+        return current().scope + self._name, self._block.__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        self._block.__exit__()
+
+
+def as_condition(condition: Any) -> Condition:
+    """Return what `State.condition` holds for the argument of `record_if`."""
+    if condition is True or condition is False or callable(condition):
+        return cast(Condition, condition)
+    try:
+        return bool(condition)
+    except (ValueError, RuntimeError) as error:
+        raise ValueError(
+            f"record_if() needs one truth value or a callable, but got a {type(condition).__name__}"
+            f" that has none ({error}). Reduce it first, with .any() or .all()."
+        ) from None
+
+
+def record_if(condition: Any) -> ConditionBlock:
+    """Write summaries in this block, or decorated function, only if `condition` holds.
+
+    A callable is asked at each summary call. The innermost condition alone decides.
+    """
+    return ConditionBlock(as_condition(condition))
+
+
+def as_name(name: object, what: str = "A tag") -> str:
+    """Return a tag or scope name as exactly a `str` that an event can hold."""
+    if type(name) is str and name.isascii():
+        return name
+    try:
+        if isinstance(name, bytes):
+            return name.decode()
+        if isinstance(name, str):
+            return str.encode(name).decode()
+    except UnicodeError as error:
+        raise ValueError(
+            f"{what} must be valid UTF-8, but {name!r} is not ({error.reason}). "  # type: ignore[attr-defined]
+            "Remove or replace that character."
+        ) from None
+    raise TypeError(
+        f"{what} must be str or bytes, but got a {type(name).__name__}. "
+        "The name comes first, as in summary.scalar('loss', value)."
+    )
+
+
+def joined_scope(scope: str, name: str | bytes) -> str:
+    """Return the prefix of tags inside `name_scope(name)`, where it was `scope` outside."""
+    name = as_name(name, "A scope's name")
+    return name if not name or name[-1] == "/" else f"{scope}{name}/"
+
+
+def name_scope(name: str | bytes) -> ScopeBlock:
+    """Put `name/` before the tags in this block or decorated function.
+
+    Scopes nest. As in TensorFlow, a name that is empty or ends in `/` replaces the outer ones.
+    """
+    return ScopeBlock(name)
+
+
+def summary_scope(
+    name: str | bytes | None, default_name: str = "summary", values: object = None
+) -> SummaryScope:
+    """Enter a name scope and give `(tag, scope)`, for a summary kind built on `write`."""
+    return SummaryScope(as_name(name or default_name))

@@ -1,0 +1,118 @@
+"""The writers that summary calls write to."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable
+from typing import Any, Self
+
+from tracing.logs.event_log import open_log
+from tracing.logs.log import Log
+from tracing.logs.paths import AnyPath
+from tracing.summary.state import WriterBlock, current, set_process_default
+
+
+def _discard(record: bytes) -> None:
+    pass
+
+
+class SummaryWriter:
+    """Sends summaries to a log, or nowhere if `log` is None. A `with` block closes it at the end.
+
+    `append` takes whole framed records.
+    """
+
+    def __init__(self, log: Log | None) -> None:
+        self.log = log
+        self.append: Callable[[bytes], None] = _discard if log is None else log.append
+        self.discards = log is None
+        self.closed = False
+
+    @property
+    def location(self) -> str | None:
+        """Where the summaries go, or None if nowhere."""
+        return None if self.log is None else self.log.location
+
+    def as_default(self, step: Any = None) -> WriterBlock:
+        """Be the default writer of this thread or task for a `with` block, and flush at its end.
+
+        `step`, if given, is the default step inside the block.
+        """
+        self._check_open()
+        return WriterBlock(self, step)
+
+    def set_as_default(self, step: Any = None) -> None:
+        """Be the default writer of the whole process, with `step`, if given, as the default step."""
+        self._check_open()
+        set_process_default(self, step)
+
+    def flush(self) -> None:
+        """Store all that was logged so far, so that it survives the death of the process."""
+        if self.log is not None:
+            self.log.flush()
+
+    def close(self) -> None:
+        """Flush and sync. Logging to a closed writer is an error."""
+        if self.log is not None:
+            try:
+                self.log.close()
+            finally:
+                self.closed = self.log.closed
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise ValueError(f"The writer for {self.location!r} is closed. Create a new one.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        place = "that discards" if self.discards else f"for {self.location!r}"
+        return f"<{'closed ' if self.closed else ''}{type(self).__name__} {place}>"
+
+
+def create_file_writer(
+    logdir: AnyPath,
+    max_queue: int | None = None,
+    flush_millis: float | None = None,
+    filename_suffix: str | bytes | None = None,
+    name: str | None = None,
+    experimental_trackable: bool = False,
+    experimental_mesh: object = None,
+    *,
+    purge_step: int | None = None,
+) -> SummaryWriter:
+    """Start a new event file in `logdir`, which is made if need be.
+
+    Events wait at most `flush_millis` (1,000 by default), and at most `max_queue` of them wait
+    (about 1 MB by default). With `purge_step`, readers drop what the run has logged so far at that
+    step and later. `name` and the `experimental_` parameters are TensorFlow's, and change nothing.
+    """
+    if flush_millis is None:
+        flush_millis = 1000
+    if not (isinstance(flush_millis, numbers.Real) and flush_millis >= 0):
+        raise ValueError(f"flush_millis must be a number >= 0, got {flush_millis!r}")
+    log = open_log(
+        logdir,
+        max_queue=max_queue,
+        flush_secs=flush_millis / 1000,
+        filename_suffix=filename_suffix or "",
+        purge_step=purge_step,
+    )
+    return SummaryWriter(log)
+
+
+def create_noop_writer() -> SummaryWriter:
+    """Return a writer that discards everything, as for the ranks of a job that should not log."""
+    return SummaryWriter(None)
+
+
+def flush(writer: SummaryWriter | None = None, name: str | None = None) -> None:
+    """Flush `writer`, or else the default writer if there is one."""
+    if writer is None:
+        writer = current().writer
+    if writer is not None:
+        writer.flush()
