@@ -1,1 +1,62 @@
 """Event files and record files: writing them safely, and reading anyone's."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tracing.logs.damage import Damage, DataLossError, DataLossWarning
+    from tracing.logs.decoding import Audio, Histogram, Image
+    from tracing.logs.events import FileReport, check_file, read_events, read_records
+    from tracing.logs.protos.event_pb2 import Event
+    from tracing.logs.runs import find_runs
+    from tracing.logs.scalars import Scalars, Series, read_scalars
+    from tracing.logs.values import Value, read_hparams, read_values
+    from tracing.logs.writers import EventFileWriter, RecordWriter
+
+__all__ = [
+    "Audio",
+    "Damage",
+    "DataLossError",
+    "DataLossWarning",
+    "Event",
+    "EventFileWriter",
+    "FileReport",
+    "Histogram",
+    "Image",
+    "RecordWriter",
+    "Scalars",
+    "Series",
+    "Value",
+    "check_file",
+    "find_runs",
+    "read_events",
+    "read_hparams",
+    "read_records",
+    "read_scalars",
+    "read_values",
+]
+
+# Loaded on first use, so that a program that only writes never pays for the readers or protobuf.
+_MODULES = {
+    "damage": ("Damage", "DataLossError", "DataLossWarning"),
+    "decoding": ("Audio", "Histogram", "Image"),
+    "events": ("FileReport", "check_file", "read_events", "read_records"),
+    "protos.event_pb2": ("Event",),
+    "runs": ("find_runs",),
+    "scalars": ("Scalars", "Series", "read_scalars"),
+    "values": ("Value", "read_hparams", "read_values"),
+    "writers": ("EventFileWriter", "RecordWriter"),
+}
+
+if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                value = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                globals()[name] = value
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

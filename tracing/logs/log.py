@@ -31,6 +31,10 @@ class Batch(list[bytes]):
     place: Any = None
 
 
+def _at_least_zero(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and bool(value >= 0)
+
+
 class Log:
     """Buffers framed records, and has them stored when full, on a timer, and at the end.
 
@@ -44,11 +48,9 @@ class Log:
     def __init__(
         self, location: str, *, max_queue: int | None = None, flush_secs: float = 1.0
     ) -> None:
-        if max_queue is not None and not (
-            isinstance(max_queue, numbers.Integral) and max_queue >= 0
-        ):
+        if max_queue is not None and not _at_least_zero(max_queue, numbers.Integral):
             raise ValueError(f"max_queue must be None or a whole number >= 0, got {max_queue!r}")
-        if not (isinstance(flush_secs, numbers.Real) and flush_secs >= 0):
+        if not _at_least_zero(flush_secs, numbers.Real):
             raise ValueError(f"the flush interval must be a number >= 0, got {flush_secs!r}")
         self.location = location
         self.closed = False
@@ -262,10 +264,11 @@ class Log:
     # What `lifecycle` calls.
 
     def _on_timer(self, now: float) -> None:
-        self._due = now + self._period
-        # Whoever holds the lock may be stuck on a slow disk; the other logs must not wait too.
+        # On a common grid, so that a thousand logs wake the thread once.
+        self._due = (now // self._period + 1) * self._period
         if not (self._pending or self._batch):
             return
+        # Whoever holds the lock may be stuck on a slow disk; the other logs must not wait too.
         if not self._lock.acquire(blocking=False):
             self._due = now + min(self._period, 0.05)
             return

@@ -9,6 +9,7 @@ HEADER = struct.Struct("<QI")
 FOOTER = struct.Struct("<I")
 OVERHEAD = HEADER.size + FOOTER.size
 MASK_DELTA = 0xA282EAD8
+MAX_RECORD_BYTES = 2**36  # A longer length is taken for damage, whatever its checksum.
 
 crc32c: Callable[[bytes], int] = google_crc32c.value
 extend_crc32c: Callable[[int, bytes], int] = google_crc32c.extend
@@ -27,6 +28,30 @@ def masked_crc(data: bytes) -> int:
 def header(length: int) -> bytes:
     """Return the twelve bytes that precede a payload of this length."""
     return HEADER.pack(length, masked_crc(length.to_bytes(8, "little")))
+
+
+def header_length(head: bytes) -> int | None:
+    """Return the payload length in these twelve bytes, or None if they are not a header."""
+    if len(head) != HEADER.size:
+        return None
+    length: int
+    length, checksum = HEADER.unpack(head)
+    return length if length <= MAX_RECORD_BYTES and checksum == masked_crc(head[:8]) else None
+
+
+def mended_length(head: bytes) -> int | None:
+    """Return the payload length in twelve bytes that are a header but for one flipped bit."""
+    if len(head) != HEADER.size:
+        return None
+    length: int
+    length, checksum = HEADER.unpack(head)
+    if (checksum ^ masked_crc(head[:8])).bit_count() == 1:
+        return length if length <= MAX_RECORD_BYTES else None
+    for bit in range(64):
+        mended: int = length ^ 1 << bit
+        if mended <= MAX_RECORD_BYTES and header(mended) == HEADER.pack(mended, checksum):
+            return mended
+    return None
 
 
 def frame(payload: bytes) -> bytes:

@@ -1,11 +1,41 @@
 """The records that make readers drop the abandoned end of a run."""
 
+import os
 import time
 
-from tracing.logs.wire import SESSION_LOG, event_record, int_field
+from tracing.logs.events import read_events
+from tracing.logs.paths import is_event_file
+from tracing.logs.wire import SESSION_LOG, event_record, field, int_field
+
+_NO_DATA = field(3, b"")  # The obsolete kind of value, which no reader shows.
+_START = int_field(1, 1)
 
 
 def purge_records(directory: str, step: int) -> bytes:
     """Return what a new file must open with, for the run in `directory` to resume at `step`."""
+    now = time.time()
     # TensorBoard's Python loader ignores a run's first START and purges on each later one.
-    return 2 * event_record(time.time(), step, int_field(1, 1), SESSION_LOG)
+    starts = 2 * event_record(now, step, _START, SESSION_LOG)
+    # Its Rust loader ignores them all, but lets any value evict its tag's points from that step
+    # on. Without these, old points would stay until each tag is logged at or below their step.
+    markers = b"".join(
+        field(1, field(1, tag.encode()) + _NO_DATA) for tag in _tags_from(directory, step)
+    )
+    return (event_record(now, step, markers) if markers else b"") + starts
+
+
+def _tags_from(directory: str, step: int) -> list[str]:
+    """Return the tags that the run has logged at `step` or later."""
+    tags: set[str] = set()
+    for name in os.listdir(directory) if os.path.isdir(directory) else ():
+        path = os.path.join(directory, name)
+        if is_event_file(name) and os.path.isfile(path):
+            for event in read_events(path, on_damage=lambda damage: None):
+                if event.step >= step:
+                    tags.update(
+                        value.tag
+                        for value in event.summary.value
+                        # Hyperparameters describe the whole run, whatever their step.
+                        if value.metadata.plugin_data.plugin_name != "hparams"
+                    )
+    return sorted(tags)

@@ -1,0 +1,77 @@
+"""How readers describe damage, and what they do about it."""
+
+import os
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+_WARNINGS_PER_FILE = 10
+
+
+@dataclass(frozen=True)
+class Damage:
+    """`length` unreadable bytes at `offset`. In a compressed file, both count expanded bytes."""
+
+    path: str
+    offset: int
+    length: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path!r} at offset {self.offset}: {self.reason} ({self.length} bytes)"
+
+
+class DataLossError(OSError):
+    """A file is damaged. `path` and `offset` say where, and `damage` has the details."""
+
+    def __init__(self, damage: Damage) -> None:
+        super().__init__(f'{damage}; on_damage="skip" reads every intact record')
+        self.damage = damage
+        self.path = damage.path
+        self.offset = damage.offset
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.damage,)
+
+
+class DataLossWarning(UserWarning):
+    """A reader has skipped damaged bytes."""
+
+
+Reporter = Callable[[Damage], object]
+OnDamage = Literal["raise", "skip"] | Reporter
+
+
+def reporter(on_damage: OnDamage) -> Reporter:
+    """Return the function that carries out a reader's `on_damage`."""
+    if callable(on_damage):
+        return on_damage
+    if on_damage == "raise":
+        return _raise
+    if on_damage != "skip":
+        raise ValueError(f'on_damage must be "raise", "skip" or a function, got {on_damage!r}')
+    seen: Counter[str] = Counter()
+
+    def warn(damage: Damage) -> None:
+        seen[damage.path] += 1
+        if seen[damage.path] < _WARNINGS_PER_FILE:
+            _warn(f"skipped {damage}")
+        elif seen[damage.path] == _WARNINGS_PER_FILE:
+            _warn(f"skipped {damage}; any more in this file is skipped without a warning")
+
+    return warn
+
+
+def _raise(damage: Damage) -> None:
+    raise DataLossError(damage) from None
+
+
+def _warn(message: str) -> None:
+    """Warn at the first caller outside this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, DataLossWarning, stacklevel=level)

@@ -1,0 +1,125 @@
+"""Finding the runs under a directory, and reading their files in order."""
+
+import contextlib
+import errno
+import os
+import time
+from collections.abc import Callable, Iterator
+
+from tracing.logs.damage import Reporter
+from tracing.logs.paths import AnyPath, is_event_file, local_path
+from tracing.logs.sources import Block, RecordFile, Source
+
+Progress = Callable[[int, int], object]
+Follow = bool | Callable[[], object]
+
+ROOT_RUN = "."
+_POLL_SECS = 0.1
+
+
+def find_runs(logdir: AnyPath) -> dict[str, list[str]]:
+    """Return each run's event files in reading order. A single file is the run `"."`.
+
+    A run is a directory that holds event files, named by its path from `logdir`.
+    """
+    return {run: [each.path for each in files] for run, files in find_sources(logdir).items()}
+
+
+def find_sources(logdir: AnyPath) -> dict[str, list[Source]]:
+    """Return each run's sources in reading order. Every reader of runs starts here."""
+    root = local_path(logdir)
+    if not os.path.exists(root):
+        raise FileNotFoundError(errno.ENOENT, "No such log directory or event file", root)
+    if not os.path.isdir(root):
+        return {ROOT_RUN: [RecordFile(root)]}
+    runs: dict[str, list[Source]] = {}
+    waiting: list[tuple[str, str, tuple[str, ...]]] = [(ROOT_RUN, root, ())]
+    while waiting:
+        run, directory, parents = waiting.pop()
+        real = os.path.realpath(directory)
+        if real in parents:  # A link that leads back up.
+            continue
+        for entry in _entries(directory):
+            if os.path.isdir(entry):
+                name = entry.name if run == ROOT_RUN else f"{run}/{entry.name}"
+                waiting.append((name, entry.path, (*parents, real)))
+            elif is_event_file(entry.name) and os.path.isfile(entry):
+                runs.setdefault(run, []).append(RecordFile(entry.path))
+    return dict(sorted(runs.items(), key=lambda item: (item[0] != ROOT_RUN, item[0])))
+
+
+def open_file(path: AnyPath) -> RecordFile:
+    """Return the one file at `path`, or raise if there is none. Every reader of one starts here."""
+    text = local_path(path)
+    if os.path.isdir(text):
+        raise IsADirectoryError(errno.EISDIR, "Expected one file, not a directory", text)
+    os.stat(text)
+    return RecordFile(text)
+
+
+def read_blocks(
+    logdir: AnyPath, report: Reporter, follow: Follow = False, progress: Progress | None = None
+) -> Iterator[tuple[str, Block]]:
+    """Yield each block under `logdir` with its run. A missing `logdir` raises at once."""
+    runs = find_sources(logdir)
+    if follow:
+        return _follow(logdir, runs, report, follow, progress)
+    return read_sources(runs, report, progress)
+
+
+def read_sources(
+    runs: dict[str, list[Source]],
+    report: Reporter,
+    progress: Progress | None = None,
+    live: bool = False,
+) -> Iterator[tuple[str, Block]]:
+    """Yield the blocks that the sources have now, run by run."""
+    total = sum(each.size() for files in runs.values() for each in files) if progress else 0
+    before = 0
+    for run, files in runs.items():
+        for source in files:
+            for block in source.blocks(report, live=live):
+                yield run, block
+                if progress:
+                    progress(min(before + source.done, total), total)
+            before += source.done
+    if progress:
+        progress(total, total)
+
+
+def _follow(
+    logdir: AnyPath,
+    runs: dict[str, list[Source]],
+    report: Reporter,
+    follow: Follow,
+    progress: Progress | None,
+) -> Iterator[tuple[str, Block]]:
+    known = {(run, each.path): each for run, files in runs.items() for each in files}
+    last_round = False
+    while True:
+        # A file may go after it was listed; the next round does without it.
+        with contextlib.suppress(FileNotFoundError):
+            yield from read_sources(runs, report, progress, live=not last_round)
+        if last_round:
+            return
+        progress = None
+        if callable(follow) and not follow():
+            last_round = True  # For what was written just before the answer.
+        else:
+            time.sleep(_POLL_SECS)
+        try:
+            found = find_sources(logdir)
+        except FileNotFoundError:
+            found = {}
+        runs = {
+            run: [known.setdefault((run, each.path), each) for each in files]
+            for run, files in found.items()
+        }
+
+
+def _entries(directory: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(directory) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except FileNotFoundError:  # Training loops remove checkpoint directories all the time.
+        return []

@@ -1,0 +1,172 @@
+"""Writing records and events that the caller has already made."""
+
+import _thread
+import os
+import zlib
+from typing import Any, Protocol, Self
+
+from tracing.logs.event_log import open_log
+from tracing.logs.paths import AnyPath, local_path
+from tracing.logs.records import frame
+from tracing.logs.wire import check_event_size
+
+_WBITS = {"GZIP": 31, "ZLIB": 15}
+
+
+class Message(Protocol):
+    """An Event of any package: ours, TensorBoard's or TensorFlow's."""
+
+    def SerializeToString(self) -> bytes:
+        """Return the wire form."""
+
+
+class RecordWriter:
+    """Writes a TFRecord file, plain or with `compression` "GZIP" or "ZLIB".
+
+    A file that exists is refused, unless `overwrite` is set.
+    """
+
+    def __init__(
+        self, path: AnyPath, compression: str | None = None, *, overwrite: bool = False
+    ) -> None:
+        if compression and str(compression).upper() not in _WBITS:
+            raise ValueError(f'compression must be None, "GZIP" or "ZLIB", got {compression!r}')
+        self.path = local_path(path)
+        self._lock = _thread.RLock()
+        self._compressor: Any = None
+        if compression:
+            self._compressor = zlib.compressobj(wbits=_WBITS[compression.upper()])
+        try:
+            self._file = open(self.path, "wb" if overwrite else "xb")  # noqa: SIM115
+        except FileExistsError as error:
+            message = "File exists; choose another name, or pass overwrite=True"
+            raise FileExistsError(error.errno, message, self.path) from None
+
+    def write(self, record: bytes | bytearray | memoryview) -> None:
+        """Add one record."""
+        if not isinstance(record, bytes | bytearray | memoryview):
+            raise TypeError(f"a record is bytes, not {type(record).__name__}; serialize it first")
+        data = frame(bytes(record))
+        with self._lock:
+            if self._file.closed:
+                raise ValueError(f"the writer for {self.path!r} is closed; create a new one")
+            self._put(self._compressor.compress(data) if self._compressor else data)
+
+    def flush(self) -> None:
+        """Make every record so far readable by other processes."""
+        with self._lock:
+            if not self._file.closed:
+                self._put(self._end(zlib.Z_SYNC_FLUSH), flush=True)
+
+    def close(self) -> None:
+        """Finish the file and sync it to disk."""
+        with self._lock:
+            if self._file.closed:
+                return
+            try:
+                with self._file:
+                    self._put(self._end(zlib.Z_FINISH), flush=True)
+                    if os.path.isfile(self.path):  # Not a pipe.
+                        os.fsync(self._file.fileno())
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, self.path) from None
+
+    def _end(self, mode: int) -> bytes:
+        return self._compressor.flush(mode) if self._compressor else b""
+
+    def _put(self, data: bytes, flush: bool = False) -> None:
+        try:
+            self._file.write(data)
+            if flush:
+                self._file.flush()
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self.path) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self.close()
+
+
+class EventFileWriter:
+    """Writes whole events to a new event file in `logdir`."""
+
+    def __init__(
+        self,
+        logdir: AnyPath,
+        max_queue: int | None = 10,
+        flush_secs: float = 120,
+        filename_suffix: str | bytes | None = "",
+    ) -> None:
+        self._options: dict[str, Any] = {
+            "max_queue": max_queue,
+            "flush_secs": flush_secs,
+            "filename_suffix": filename_suffix or "",
+        }
+        self._log = open_log(logdir, **self._options)
+
+    def get_logdir(self) -> str:
+        """Return the directory, as it was given."""
+        return self._log.location
+
+    def add_event(self, event: Message | bytes) -> None:
+        """Add an Event of any package, or a serialized one."""
+        if isinstance(event, bytes):
+            check_event_size(len(event))
+            _check_parses(event)
+            payload = event
+        elif type(event).__name__ == "Event" and hasattr(event, "SerializeToString"):
+            payload = _serialized(event)
+        else:
+            raise TypeError(f"expected an Event or its bytes, got {type(event).__name__}")
+        self._log.append(frame(payload))
+
+    def flush(self) -> None:
+        """Write out every event so far."""
+        self._log.flush()
+
+    def close(self) -> None:
+        """Flush, and sync the file to disk."""
+        self._log.close()
+
+    def reopen(self) -> None:
+        """After `close`, go on in a new file. An open writer is left as it is."""
+        if self._log.closed:
+            self._log.close()  # Raises if an earlier close failed and events still wait.
+            self._log = open_log(self._log.location, **self._options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _serialized(event: Message) -> bytes:
+    from google.protobuf.message import EncodeError
+
+    try:
+        payload = event.SerializeToString()
+    except EncodeError as error:
+        raise ValueError(
+            f"the event is past protobuf's limits, so nothing was written ({error}); log the data "
+            "in smaller pieces"
+        ) from None
+    check_event_size(len(payload))
+    return payload
+
+
+def _check_parses(payload: bytes) -> None:
+    """Refuse bytes at which TensorBoard would abandon the file."""
+    from tracing.logs.events import PARSE_ERRORS
+    from tracing.logs.protos.event_pb2 import Event
+
+    try:
+        Event.FromString(payload)
+    except PARSE_ERRORS:
+        raise ValueError("these bytes are not a serialized Event; nothing was written") from None
