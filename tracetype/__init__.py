@@ -17,6 +17,7 @@ from tracetype.guards import GuardBuilder
 from tracetype.leaves import Literal, Placeholder, Scalar, Weakref
 from tracetype.protocol import SupportsTracingProtocol, TraceType
 from tracetype.records import Attrs, Dataclass, NamedTuple, register
+from tracetype.serialization import Serializable, deserialize, register_serializable, serialize
 from tracetype.specs import ArraySpec, TensorSpec, VariableSpec
 from tracetype.walker import from_value
 
@@ -39,6 +40,7 @@ __all__ = [
     "Placeholder",
     "PlaceholderContext",
     "Scalar",
+    "Serializable",
     "Set",
     "Slice",
     "SupportsTracingProtocol",
@@ -50,7 +52,10 @@ __all__ = [
     "VariableSpec",
     "Weakref",
     "WeakrefDeletionObserver",
+    "deserialize",
     "diff",
     "from_value",
     "register",
+    "register_serializable",
+    "serialize",
 ]

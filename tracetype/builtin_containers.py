@@ -111,9 +111,10 @@ class Slice(Container):
 
     __slots__ = ()
     _usual_class = slice
+    FIELDS = ("start", "stop", "step")
 
     def __init__(self, start: TraceType, stop: TraceType, step: TraceType) -> None:
-        self._fill(SLICE, checked_types((start, stop, step)), ("start", "stop", "step"))
+        self._fill(SLICE, checked_types((start, stop, step)), self.FIELDS)
 
     def _take_apart(self, value: Any) -> Sequence[Any] | None:
         return (value.start, value.stop, value.step) if type(value) is slice else None
@@ -122,7 +123,7 @@ class Slice(Container):
         return slice(*items)
 
     def _item_conditions(self, cls: Any, name: str, builder: GuardBuilder) -> list[str]:
-        pairs = zip(("start", "stop", "step"), self.children, strict=True)
+        pairs = zip(self.FIELDS, self.children, strict=True)
         return [
             t for key, child in pairs for t in child_conditions(child, f"{name}.{key}", builder)
         ]
@@ -134,6 +135,14 @@ def _as_keys(values: Iterable[Any]) -> tuple[Key, ...]:
     return keys_of(values)
 
 
+def _key_classes(keys: Iterable[Key]) -> set[type]:
+    """Return ``str`` and ``int`` for keys of those classes, and ``object`` for any others."""
+    return {
+        str if type(k) is str else int if type(k) is Literal and type(k._value) is int else object
+        for k in keys
+    }
+
+
 def key_value(key: Key) -> Any:
     """Return the key that ``key`` stands for."""
     return key if isinstance(key, str) else key.placeholder_value(PlaceholderContext())
@@ -141,7 +150,7 @@ def key_value(key: Key) -> Any:
 
 def show_key(key: Key) -> str:
     """Return a key as a path shows it."""
-    if isinstance(key, Tuple) and key.cls is TUPLE:
+    if isinstance(key, Tuple) and key.cls == TUPLE:
         return f"({', '.join(map(show_key, key.children[:8]))}{',' * (len(key.children) == 1)})"
     if isinstance(key, Literal):
         return repr(key).removeprefix("Literal[").removesuffix("]")
@@ -205,7 +214,7 @@ class Dict(Container):
         if self.extra == "":  # Nothing but state.
             return ()
         pairs = list(mapping_items(value, self.extra))
-        found = dict(zip(_as_keys([key for key, _ in pairs]), pairs, strict=True))
+        found = self._find(_as_keys([key for key, _ in pairs]), pairs)
         expected = set(self.keys)
         if found.keys() != expected:
             lacks = [f"lacks {show_key(key)}" for key in self.keys if key not in found]
@@ -237,7 +246,7 @@ class Dict(Container):
         return value
 
     def _item_conditions(self, cls: Any, name: str, builder: GuardBuilder) -> list[str] | None:
-        kinds = {type(key._value) if type(key) is Literal else type(key) for key in self.keys}
+        kinds = _key_classes(self.keys)
         if (
             not (kinds <= {str} or kinds == {int})  # Others are equal across classes: 1, True, 1.0.
             or not issubclass(cls, dict)
@@ -314,7 +323,7 @@ class Set(Container):
         if not issubclass(type(value), (set, frozenset)):
             return None
         members = list(native_base(type(value)).__iter__(value))
-        found = dict(zip(_as_keys(members), members, strict=True))
+        found = self._find(_as_keys(members), members)
         return [found[key] for key in self.keys] if found.keys() == set(self.keys) else None
 
     def _put_together(self, cls: Any, items: Sequence[Any]) -> Any:
@@ -325,7 +334,7 @@ class Set(Container):
         return value
 
     def _item_conditions(self, cls: Any, name: str, builder: GuardBuilder) -> list[str] | None:
-        kinds = {type(key._value) if type(key) is Literal else type(key) for key in self.keys}
+        kinds = _key_classes(self.keys)
         if cls not in (set, frozenset) or not (kinds <= {str} or kinds == {int}):
             return None
         classes = f"{{*{builder.call(map, builder.constant(type), name)}}}"

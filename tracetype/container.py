@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import abc
+import collections
+import types
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -30,6 +32,12 @@ if TYPE_CHECKING:
 # 1 from True and keeps no object alive.
 Key = str | TraceType
 _SHOWN_CHILDREN = 10
+# The classes that survive serialization, by the names that they are stored under.
+STANDARD_CLASSES: dict[str, Any] = {
+    cls.__name__: cls
+    for cls in (tuple, list, dict, set, frozenset, slice, types.MappingProxyType)
+    + (collections.OrderedDict, collections.defaultdict, collections.Counter)
+}
 
 
 def attribute_step(name: str) -> str:
@@ -153,6 +161,28 @@ class Container(BuiltinType):
         except KeyError:
             return None
 
+    def has_standard_class(self) -> bool:
+        """Tell whether the class is one of those that survive serialization."""
+        return self.cls() is STANDARD_CLASSES.get(self.cls.name, _ABSENT)
+
+    def without_classes(self) -> Self:
+        """Return the supertype that this type becomes in storage, where users' classes are lost."""
+        cls = self.cls if self.has_standard_class() else ClassRef(None, name=self.cls.name)
+        return self._with_stored_constants(cls, tuple(map(stored_form, self.children)))
+
+    def _with_stored_constants(self, cls: ClassRef, children: tuple[TraceType, ...]) -> Self:
+        keys = tuple(map(stored_form, self.keys))
+        return self._blank()._fill(cls, children, keys, self.state, stored_form(self.extra))
+
+    def _find(self, keys: Sequence[Key], items: Sequence[Any]) -> dict[Key, Any]:
+        """Return ``items`` by key, with the keys in stored form if only that matches ours."""
+        found = dict(zip(keys, items, strict=True))
+        if found.keys() != set(self.keys):
+            stored = dict(zip(map(stored_form, keys), items, strict=True))
+            if len(stored) == len(found) and stored.keys() == set(self.keys):
+                return stored
+        return found
+
     def parts(self, value: Any) -> Sequence[Any]:
         """Return what ``value`` holds, one part for each child, or raise ``CastError``."""
         items = self._take_apart(value)
@@ -209,8 +239,14 @@ class Container(BuiltinType):
 
     def is_subtype_of(self, other: TraceType) -> bool:
         """Tell whether class and layout agree and each child is a subtype of its partner."""
+        if not isinstance(other, Container) or not self.cls.within(other.cls):
+            return False
         partners = self.aligned(other)
-        if partners is None or not self.cls.within(other.cls):  # type: ignore[attr-defined]
+        if partners is None and len(self.keys) == len(other.keys):
+            # A stored type has lost the classes of its keys too.
+            twin = self._with_stored_constants(self.cls, self.children)
+            partners = twin.aligned(other) if len(set(twin.keys)) == len(twin.keys) else None
+        if partners is None:
             return False
         for child, partner in zip(self.children, partners, strict=True):
             if child is not partner and not child.is_subtype_of(partner):
@@ -375,6 +411,13 @@ def _join(child: TraceType, others: list[TraceType]) -> TraceType | None:
 
 def _restore(kind: type[Container], cls: type | None, name: str, *fields: Any) -> Container:
     return kind._blank()._fill(ClassRef(cls, name=name), *fields)
+
+
+def stored_form(part: Any) -> Any:
+    """Return a child, key or ``extra`` as it comes back from storage."""
+    return (
+        part.without_classes() if type(part) is not str and isinstance(part, BuiltinType) else part
+    )
 
 
 def node_count(t: TraceType) -> int:

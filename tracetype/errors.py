@@ -40,3 +40,11 @@ class LimitError(UntypeableError, ValueError):
 
 class CastError(PathError, TypeError, ValueError):
     """A value does not fit a type."""
+
+
+class SerializationError(PathError, ValueError):
+    """A type cannot be stored, or a message cannot be loaded."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.root = "type"

@@ -9,7 +9,7 @@ import sys
 import types
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from tracetype.contexts import CastContext, PlaceholderContext, TracingContext
 from tracetype.instances import MISSING, ClassRef, instance_dict, lookup
@@ -32,7 +32,9 @@ class Leaf(BuiltinType):
     def most_specific_common_supertype(self, others: Sequence[TraceType]) -> TraceType | None:
         """Return whichever of the types is above all the rest, or ``None``."""
         every = (self, *others)
-        top = next((t for t in every if isinstance(t, Scalar)), self)
+        top = self
+        for other in others:
+            top = other if isinstance(other, Leaf) and top.is_subtype_of(other) else top
         return top if all(t.is_subtype_of(top) for t in every) else None
 
     def placeholder_value(self, placeholder_context: PlaceholderContext) -> Any:
@@ -118,8 +120,9 @@ def _literal_key(value: Any) -> Hashable:
         return cls, value.start, value.stop, value.step
     if cls is tuple or cls is frozenset:
         return cls, cls(map(_literal_key, value))
-    if (numpy := sys.modules.get("numpy")) and issubclass(cls, numpy.inexact):
-        return cls, _literal_key(complex(value)), value if value == value else None
+    if (numpy := sys.modules.get("numpy")) and issubclass(cls, numpy.generic):
+        bits = _literal_key(complex(value)) if issubclass(cls, numpy.inexact) else None
+        return cls, value.dtype, bits, value if value == value else None
     if (decimal := sys.modules.get("decimal")) and cls is decimal.Decimal:
         return cls, value.as_tuple()
     if (dates := sys.modules.get("datetime")) and issubclass(cls, (dates.datetime, dates.time)):
@@ -146,9 +149,21 @@ class Literal(Leaf):
             self._key = _literal_key(value)
         self._hash = hash(self._key)
 
+    @classmethod
+    def _lost_member(cls, class_name: str, member: tuple[bool, Any]) -> Self:
+        literal = object.__new__(cls)
+        literal._enum, literal._value = ClassRef(None, name=class_name), member
+        literal._key = (literal._enum, member)
+        literal._hash = hash(literal._key)
+        return literal
+
+    def without_classes(self) -> Self:
+        """Return this literal, or for an enum member one that knows only its class's name."""
+        return self if self._enum is None else self._lost_member(self._enum.name, self._value)
+
     @property
     def value(self) -> Any:
-        """The value; ``None`` for an enum member whose class has died."""
+        """The value; ``None`` for an enum member whose class is lost or dead."""
         if self._enum is None:
             return self._value
         cls, (named, key) = self._enum(), self._value
@@ -158,16 +173,18 @@ class Literal(Leaf):
         """Tell whether ``other`` is this literal, or the ``Scalar`` of its class."""
         if type(other) is Scalar:
             return type(self._value) is other.python_type
-        return self == other
+        return self == other or (self._enum is not None and self.without_classes() == other)
 
     def default_placeholder(self, context: PlaceholderContext) -> Any:
         """Return the value."""
+        if self._enum is not None:
+            self._enum.require()
         return self.value
 
     def cast(self, value: Any, cast_context: CastContext) -> Any:
         """Return ``value`` if it is this literal."""
         try:
-            if Literal(value) == self:
+            if Literal(value).is_subtype_of(self):
                 return value
         except TypeError:
             pass
@@ -181,6 +198,8 @@ class Literal(Leaf):
             return [f"({expr}) is {builder.constant(value)}"]
         first, name = builder.bind(expr)
         if self._enum is not None:
+            if self._enum.ref is None:
+                return None
             return [
                 f"{builder.call(type, first)} is {builder.constant(self._enum.ref)}()",
                 f"{name}.{'_name_' if value[0] else '_value_'} == {builder.constant(value[1])}",
@@ -205,11 +224,14 @@ class Literal(Leaf):
         return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._enum is not None and self._enum() is None:
+            return self._lost_member, (self._enum.name, self._value)
         return type(self), (self.value,)  # The cached hash holds only in this process.
 
     def __repr__(self) -> str:
         if self._enum is not None:
-            return f"Literal[{printable(f'{self._enum.name}.{self._value[1]}')}]"
+            lost = "?" if self._enum() is None else ""
+            return f"Literal[{printable(f'{self._enum.name}{lost}.{self._value[1]}')}]"
         if issubclass(type(self._value), BuiltinType):
             return f"Literal[{show(self._value)}]"
         return f"Literal[{describe(self._value)}]"

@@ -103,6 +103,24 @@ class BuiltinType(TraceType):
         """Return the inline conditions, or ``None`` to have the value typed anew."""
         return None
 
+    def without_classes(self) -> Self:
+        """Return the supertype that this type becomes in storage, where users' classes are lost."""
+        return self
+
+    @classmethod
+    def experimental_type_proto(cls) -> Any:
+        """Return the class of the message that this class is stored as."""
+        return _codec(cls)[0]
+
+    @classmethod
+    def experimental_from_proto(cls, proto: Any) -> Any:
+        """Return the type that ``proto`` describes."""
+        return _codec(cls)[2](proto)
+
+    def experimental_as_proto(self) -> Any:
+        """Return the message that describes this type."""
+        return _codec(type(self))[1](self)
+
     def _copy(self) -> Self:
         copy = object.__new__(type(self))
         for base in type(self).__mro__:
@@ -112,6 +130,12 @@ class BuiltinType(TraceType):
         if hasattr(self, "__dict__"):
             vars(copy).update(vars(self))
         return copy
+
+
+def _codec(cls: type) -> tuple[Any, Any, Any]:
+    from tracetype import wire  # Imports protobuf.
+
+    return wire.codec(cls)
 
 
 def conditions(t: TraceType, expr: str, builder: GuardBuilder, own: bool = False) -> list[str]:

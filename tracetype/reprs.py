@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import re
 from typing import Any
 
 _MAX_TEXT = 60
@@ -16,6 +17,7 @@ _TRUSTED = {
     "pathlib": ("PosixPath", "WindowsPath", "PurePosixPath", "PureWindowsPath"),
     "torch": ("dtype", "device"),
 }
+_NUMPY_VALUE = re.compile(r"(DType|\d|bool_?|str_|bytes_)$")
 
 
 def printable(text: str, limit: int = _MAX_TEXT) -> str:
@@ -53,6 +55,6 @@ def describe(value: Any, depth: int = 2) -> str:
     if issubclass(cls, type):
         return f"<class {printable(class_name(value))}>"
     module = str(type.__dict__["__module__"].__get__(cls)).partition(".")[0]
-    if name in _TRUSTED.get(module, ()) or (module == "numpy" and name.endswith(("DType", "_"))):
+    if name in _TRUSTED.get(module, ()) or (module == "numpy" and _NUMPY_VALUE.search(name)):
         return printable(repr(value))
     return f"<{printable(name)} object>"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -216,24 +217,26 @@ class ArraySpec(Input):
         return library is not None and self._of(value, library).is_subtype_of(self)
 
     def _conditions(self, expr: str, builder: GuardBuilder) -> list[str] | None:
-        if self.variant or (self.library is not None and self.device is None):
+        if self.variant:
             return None
-        library = LIBRARIES[self.library or "numpy"]
-        try:
-            library.module  # noqa: B018
-        except ValueError:  # A stored type can name a library that this process has not loaded.
+        exact = self.library is not None and self.device is not None
+        first, name = (expr, expr) if exact else builder.bind(expr)
+        options = []
+        for library in LIBRARIES.values():
+            if self.library in (None, library.name) and sys.modules.get(library.name) is not None:
+                tests = library.conditions(
+                    name, self.shape, self.dtype, self.device or "cpu", builder
+                )
+                options += [tests] if tests else []
+        if not options:
             return None
-        if self.library is not None:
-            return library.conditions(expr, self.shape, self.dtype, str(self.device), builder)
-        # Any library will do. NumPy's arrays are the likeliest, so they get the inline test.
-        first, name = builder.bind(expr)
-        inline = library.conditions(name, self.shape, self.dtype, self.device or "cpu", builder)
-        if inline is None:
-            return None
-        # The call binds the alias numbering whichever way the ``or`` goes.
-        aliases = builder.aliases()
-        either = f"({' and '.join(inline)} or {builder.by_typing(self, name)})"
-        return [f"{first} is not {aliases}", either]
+        if exact:
+            return options[0]
+        # Ordinary arrays on the host are the likeliest, so they get the inline tests. The first
+        # condition binds both names, whichever way the ``or`` goes.
+        bound = f"{first} is not {builder.aliases()}"
+        either = [" and ".join(tests) for tests in options] + [builder.by_typing(self, name)]
+        return [bound, f"({' or '.join(either)})"]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ArraySpec):

@@ -304,7 +304,7 @@ class _Walker:
     def slice(self, value: Any, info: _Class) -> TraceType:
         self.count(2)
         parts = (value.start, value.stop, value.step)
-        return self.fill(Slice, SLICE, value, parts, ("start", "stop", "step"))
+        return self.fill(Slice, SLICE, value, parts, Slice.FIELDS)
 
     def record(self, value: Any, info: _Class) -> TraceType:
         state = self.state(value, info)

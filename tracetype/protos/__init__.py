@@ -1,0 +1,1 @@
+"""The protobuf messages that types are stored as."""
