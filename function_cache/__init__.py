@@ -1,0 +1,24 @@
+"""Keeps one specialised function per type of call, until an object that the type names dies."""
+
+from function_cache.cache import FunctionCache, FunctionContext
+from function_cache.constraints import add_type_constraints, canonicalize_to_monomorphic
+from function_cache.dispatch_table import TypeDispatchTable
+from function_cache.entry import Entry
+from function_cache.function_type import FunctionType
+from function_cache.inspection import CacheInfo, Explanation
+from function_cache.parameter import Parameter
+from function_cache.specializer import specialize
+
+__all__ = [
+    "CacheInfo",
+    "Entry",
+    "Explanation",
+    "FunctionCache",
+    "FunctionContext",
+    "FunctionType",
+    "Parameter",
+    "TypeDispatchTable",
+    "add_type_constraints",
+    "canonicalize_to_monomorphic",
+    "specialize",
+]

@@ -1,0 +1,112 @@
+"""Hashes arguments cheaply, so that calls of one type usually hash alike and others do not.
+
+A fingerprint only chooses which guards to try. A collision, or two fingerprints for one type,
+costs time and never correctness. It is an int, so it keeps nothing alive.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import operator
+import types
+import weakref
+from collections.abc import Callable, Hashable
+from itertools import islice
+from typing import Any
+
+from tracetype import ArraySpec, Attrs, Container, Dataclass, Literal, Weakref, from_value
+from tracetype.protocol import is_indirect
+from tracetype.widening import skeleton
+
+MAX_DEPTH = 4  # Bounds the work, cycles included.
+MAX_ITEMS = 256  # Of an outermost container. Each level further in gets a quarter as many.
+
+Rule = Callable[[Any], Hashable]
+
+
+class _Rules(dict[int, Rule]):
+    """How to hash the values at one depth, by the id of their class."""
+
+    def __init__(self, widening: bool, depth: int) -> None:
+        self._widening = widening
+        self._classes: dict[int, weakref.ref[type]] = {}
+        self._width = MAX_ITEMS >> 2 * depth
+        self._inner = _Rules(widening, depth + 1) if depth < MAX_DEPTH else None
+        known: dict[type, Rule] = dict.fromkeys((str, bytes, bool, type(None)), hash)
+        # What widening would join must hash alike. A float goes by its bits, for NaN's sake.
+        known[int] = type if widening else hash
+        known[float] = type if widening else float.hex
+        known[types.MethodType] = lambda method: (id(method.__func__), id(method.__self__))
+        known[tuple] = known[list] = self._sequence if self._inner is not None else len
+        known[dict] = self._mapping if self._inner is not None else len
+        known[collections.OrderedDict] = known[collections.defaultdict] = known[dict]
+        super().__init__({id(cls): rule for cls, rule in known.items()})
+
+    def __missing__(self, class_id: int) -> Rule:
+        return self._learn
+
+    def _learn(self, value: Any) -> Hashable:
+        """Choose the rule for a class by what `from_value` makes of one instance."""
+        cls, t = type(value), from_value(value)
+        rule: Rule = self._by_type
+        if is_indirect(t):
+            pass
+        elif isinstance(t, Weakref):
+            rule = id
+        elif isinstance(t, Literal):
+            rule = hash
+        elif isinstance(t, ArraySpec):
+            rule = operator.attrgetter("ndim" if self._widening else "shape", "dtype")
+        elif isinstance(t, Container) and self._inner is not None:
+            if isinstance(value, tuple | list):
+                rule = functools.partial(self._with_class, self._sequence)
+            elif isinstance(t, Attrs | Dataclass):
+                fields = functools.partial(self._fields, t.attribute_names)
+                rule = functools.partial(self._with_class, fields)
+        self._classes[id(cls)] = weakref.ref(cls, functools.partial(self._forget, id(cls)))
+        self[id(cls)] = rule
+        return rule(value)
+
+    def _forget(self, class_id: int, reference: object) -> None:
+        self.pop(class_id, None)
+        self._classes.pop(class_id, None)
+
+    def _items(self, items: Any) -> Hashable:
+        rules = self._inner
+        assert rules is not None
+        return tuple([rules[id(type(item))](item) for item in islice(items, self._width)])
+
+    def _sequence(self, value: Any) -> Hashable:
+        return len(value), self._items(value)
+
+    def _mapping(self, value: Any) -> Hashable:
+        return tuple(value), self._items(value.values())
+
+    def _fields(self, names: tuple[str, ...], value: Any) -> Hashable:
+        return self._items([getattr(value, name, None) for name in names])
+
+    @staticmethod
+    def _with_class(rule: Rule, value: Any) -> Hashable:
+        return id(type(value)), rule(value)
+
+    def _by_type(self, value: Any) -> Hashable:
+        t = from_value(value)
+        return skeleton(t) if self._widening else t
+
+
+@functools.cache
+def fingerprinter(widening: bool) -> Callable[[tuple[Any, ...]], int]:
+    """Return the function that hashes a call's values. Under `widening` it ignores what widens."""
+    rules = _Rules(widening, 0)
+
+    def fingerprint(values: tuple[Any, ...]) -> int:
+        nested: Hashable = 0
+        try:
+            for value in values:
+                nested = nested, rules[id(type(value))](value)
+            return hash(nested)
+        except Exception:  # Whatever is wrong with the value, typing it will say so.
+            return 0
+
+    return fingerprint
