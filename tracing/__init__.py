@@ -1,1 +1,51 @@
-"""Traced logging functions and TensorBoard summaries."""
+"""Traced logging functions and TensorBoard summaries for NumPy, PyTorch and JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tracing import compat, logs, summary
+from tracing.engine.marks import load_before_tracing
+
+if TYPE_CHECKING:
+    from tracetype import ArraySpec
+    from tracing.engine.concrete import ConcreteFunction
+    from tracing.engine.decorator import function
+    from tracing.engine.errors import TraceError
+    from tracing.engine.runner import run_functions_eagerly
+    from tracing.engine.variable import Variable
+
+__all__ = [
+    "ArraySpec",
+    "ConcreteFunction",
+    "TraceError",
+    "Variable",
+    "compat",
+    "function",
+    "logs",
+    "run_functions_eagerly",
+    "summary",
+]
+
+# Imported on first use, so that a script which only logs starts quickly.
+_HOMES = {
+    "ArraySpec": "tracetype",
+    "ConcreteFunction": "tracing.engine.concrete",
+    "TraceError": "tracing.engine.errors",
+    "Variable": "tracing.engine.variable",
+    "function": "tracing.engine.decorator",
+    "run_functions_eagerly": "tracing.engine.runner",
+}
+
+load_before_tracing("tracing.summary.traced")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

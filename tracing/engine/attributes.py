@@ -1,0 +1,224 @@
+"""Rules for reading and storing attributes."""
+
+import collections
+import enum
+import functools
+import operator
+import weakref
+from types import (
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
+from typing import Any
+
+from tracing.engine import knowledge
+from tracing.engine.graph import name_of
+from tracing.engine.knowledge import MISSING, Kind, class_attribute, role_of
+from tracing.engine.placeholder import Placeholder, Traced, handles
+from tracing.engine.primitives import lacks_attribute
+from tracing.engine.recorder import Kept, Recorder
+
+_FIELD = type(collections.namedtuple("_", "field").field)  # type: ignore[attr-defined]
+# Descriptors that run none of the user's code.
+_QUIET = (
+    FunctionType, classmethod, staticmethod, MemberDescriptorType, GetSetDescriptorType, _FIELD,
+    MethodDescriptorType, WrapperDescriptorType,
+)  # fmt: skip
+
+
+def class_member(recorder: Recorder, owner: Traced, name: str) -> Traced:
+    """Read a function or a property from a value's class, anew at each replay."""
+    recorder.know_class(owner)
+    return recorder.read(getattr, recorder.read(type, owner), name)
+
+
+def call_member(recorder: Recorder, owner: Traced, name: str, *args: Any) -> Any:
+    """Call a special method that a value's class defines in Python."""
+    return recorder.hand(class_member(recorder, owner, name))(Placeholder(owner), *args)
+
+
+def _bound(recorder: Recorder, owner: Traced, name: str) -> Placeholder:
+    """Stand for a built-in method. If it is only called, its node is dropped."""
+    method = recorder.record(getattr, owner, name)
+    method.owner, method.member, method.class_known = owner, name, True
+    return Placeholder(method)
+
+
+def _of_data(recorder: Recorder, traced: Traced, name: str) -> Any:
+    if name in knowledge.OPTIONAL_ATTRIBUTES:
+        return recorder.hand(recorder.read(getattr, traced, name))
+    member = class_attribute(type(traced.value), name)
+    if callable(member) and not isinstance(member, type):
+        return _bound(recorder, traced, name)
+    if name not in knowledge.ATTRIBUTES:
+        recorder.know_class(traced)
+        recorder.refuse(f"the attribute {name} of a {name_of(type(traced.value))}")
+    result = recorder.record(getattr, traced, name)
+    if result.kind in (Kind.ARRAY, Kind.OBJECT):
+        traced.fresh = False
+    return recorder.hand(result, outside=traced.kind is Kind.ATOM)
+
+
+def _of_class(recorder: Recorder, traced: Traced, name: str) -> Any:
+    cls = traced.value
+    recorder.pin(traced, weakly=True)
+    if not issubclass(cls, enum.Enum):
+        member, meta = class_attribute(cls, name), class_attribute(type(cls), name)
+        if (
+            (member is MISSING and meta is MISSING)
+            or not (_is_quiet(member) or type(member) is property)
+            or not _is_quiet(meta)
+            or type(class_attribute(type(cls), "__getattribute__")) is FunctionType
+        ):
+            recorder.refuse(f"the computed attribute {name} of the class {name_of(cls)}")
+    return recorder.hand(recorder.read(getattr, traced, name))
+
+
+def _is_quiet(member: Any) -> bool:
+    return type(member) in _QUIET or class_attribute(type(member), "__get__") is MISSING
+
+
+def _is_data_descriptor(member: Any) -> bool:
+    return class_attribute(type(member), "__set__") is not MISSING
+
+
+def _require_ordinary(recorder: Recorder, traced: Traced) -> type:
+    cls = recorder.know_class(traced)
+    lookup = class_attribute(cls, "__getattribute__")
+    if type(lookup) is not WrapperDescriptorType or cls in weakref.ProxyTypes:
+        recorder.refuse(f"a {name_of(cls)}, which has its own __getattribute__")
+    return cls
+
+
+def _instance_dict(value: Any) -> Any:
+    has_dict = class_attribute(type(value), "__dict__") is not MISSING
+    return value.__dict__ if has_dict else ()
+
+
+def _of_object(recorder: Recorder, traced: Traced, name: str) -> Any:
+    cls = _require_ordinary(recorder, traced)
+    value = traced.value
+    stored = recorder.pending.stored(traced, name)
+    if stored is not MISSING:
+        return stored
+    member = class_attribute(cls, name)
+    if cls is super:
+        member = class_attribute(value.__self_class__, name, after=value.__thisclass__)
+        if type(member) not in (FunctionType, classmethod, staticmethod):
+            recorder.refuse(f"super().{name}, which is not a Python method")
+    elif traced.kind is Kind.VARIABLE and name != "name":
+        if name.startswith("_"):
+            recorder.refuse(f"the attribute {name} of a Variable")
+        if callable(member):
+            return _bound(recorder, traced, name)
+    elif type(member) is property:
+        descriptor = class_member(recorder, traced, name)
+        recorder.know_class(descriptor)
+        return recorder.hand(recorder.read(getattr, descriptor, "fget"))(Placeholder(traced))
+    elif name in _instance_dict(value) and not _is_data_descriptor(member):
+        pass
+    elif member is MISSING:
+        return _of_fallback(recorder, traced, name)
+    elif type(member) is MethodDescriptorType and traced.kind is Kind.CONTAINER:
+        return _bound(recorder, traced, name)
+    elif type(member) is MethodDescriptorType and member.__objclass__ in knowledge.CONTAINERS:
+        # A subclass of a container, using the method that it inherits.
+        recorder.pin(class_member(recorder, traced, name))
+        return _bound(recorder, traced, name)
+    elif type(member) is functools.cached_property:
+        recorder.decide(operator.contains, recorder.read(vars, traced), name)
+        recorder.refuse(f"the first read of the cached property {name}", "read it once beforehand")
+    elif not _is_quiet(member) and not (isinstance(value, enum.Enum) and name in ("name", "value")):
+        recorder.refuse(f"the attribute {name}, which a {name_of(type(member))} computes")
+
+    result = recorder.read(getattr, traced, name)
+    if name == "__dict__":
+        result.member = name
+    elif type(result.value) is MethodType and result.value.__self__ is value:
+        result.owner = traced
+    return recorder.hand(result)
+
+
+def _of_fallback(recorder: Recorder, traced: Traced, name: str) -> Any:
+    fallback = class_attribute(type(traced.value), "__getattr__")
+    if role_of(fallback):
+        return recorder.hand(recorder.read(getattr, traced, name))
+    recorder.decide(lacks_attribute, traced, name)
+    if type(fallback) is FunctionType:
+        return call_member(recorder, traced, "__getattr__", name)
+    if fallback in (dict.__getitem__, dict.get):
+        # The usual way to make a dict whose items are attributes.
+        return recorder.hand(recorder.read(getattr, traced, name))
+    recorder.refuse(f"the attribute {name}, which the {name_of(type(traced.value))} lacks")
+
+
+@handles("__getattribute__")
+def get_attribute(recorder: Recorder, traced: Traced, name: str) -> Any:
+    """Read an attribute, again at each replay."""
+    value = traced.value
+    if issubclass(type(value), type):
+        return _of_class(recorder, traced, name)
+    if traced.kind in (Kind.NUMBER, Kind.ARRAY, Kind.ATOM) and not isinstance(value, enum.Enum):
+        return _of_data(recorder, traced, name)
+    if type(value) is ModuleType and name in vars(value):
+        recorder.pending.require_unchanged(vars(value))
+        return recorder.hand(recorder.read(getattr, traced, name))
+    return _of_object(recorder, traced, name)
+
+
+def has_attribute(recorder: Recorder, traced: Traced, name: str) -> bool:
+    """Answer `hasattr`, under a guard."""
+    if traced.kind is Kind.OBJECT:
+        cls = _require_ordinary(recorder, traced)
+        if recorder.pending.stored(traced, name) is not MISSING:
+            return True
+        member, fallback = class_attribute(cls, name), class_attribute(cls, "__getattr__")
+        if not _is_quiet(member) or (type(fallback) is FunctionType and not role_of(fallback)):
+            # The user's code decides. If it raises, the call runs plain.
+            found = get_attribute(recorder, traced, name)
+            recorder.guard(operator.is_not, recorder.lower(found), MISSING)
+            return True
+    return recorder.decide(hasattr, traced, name)
+
+
+def store(recorder: Recorder, traced: Traced, name: str, value: Any, setter: Any) -> None:
+    """Defer a store that bypasses, or has no, `__setattr__` of the user's."""
+    cls = _require_ordinary(recorder, traced)
+    member = class_attribute(cls, name)
+    if type(member) is property and member.fset is not None:
+        descriptor = class_member(recorder, traced, name)
+        recorder.hand(recorder.read(getattr, descriptor, "fset"))(Placeholder(traced), value)
+        return
+    in_dict = class_attribute(cls, "__dict__") is not MISSING and not _is_data_descriptor(member)
+    if (
+        traced.kind is not Kind.OBJECT
+        or issubclass(cls, dict | ModuleType)
+        or not (in_dict or type(member) is MemberDescriptorType and cls.__module__ != "builtins")
+    ):
+        recorder.refuse(f"a store to the attribute {name} of a {name_of(cls)}")
+    recorder.pending.stores.append((traced, name, value))
+    recorder.defer(setter, traced, name, Kept(value))
+
+
+@handles("__setattr__")
+def set_attribute(recorder: Recorder, traced: Traced, name: str, value: Any) -> None:
+    """Store to an attribute once the last guard has passed."""
+    cls = recorder.know_class(traced)
+    setter = class_attribute(cls, "__setattr__")
+    if type(setter) is FunctionType:
+        call_member(recorder, traced, "__setattr__", name, value)
+    elif getattr(setter, "__objclass__", None) in (object, SimpleNamespace):
+        store(recorder, traced, name, value, setattr)
+    else:
+        recorder.refuse(f"a store to the attribute {name} of a {name_of(cls)}")
+
+
+@handles("__delattr__")
+def _delete_attribute(recorder: Recorder, traced: Traced, name: str) -> None:
+    recorder.refuse(f"a deletion of the attribute {name}")

@@ -1,0 +1,200 @@
+"""Rules for the built-in functions that need more than a role."""
+
+import collections
+import inspect
+import io
+import sys
+from types import FunctionType
+from typing import Any
+
+from tracing.engine.attributes import get_attribute, has_attribute, set_attribute, store
+from tracing.engine.calls import shown
+from tracing.engine.containers import length
+from tracing.engine.graph import name_of
+from tracing.engine.knowledge import NUMBERS, Kind
+from tracing.engine.operators import convert
+from tracing.engine.pending import CONSTANTS
+from tracing.engine.placeholder import Traced, real, traced_of
+from tracing.engine.recorder import Recorder, is_local_container
+from tracing.engine.rules import rule_for
+from tracing.engine.tape import TracedNames
+
+
+def _subject(recorder: Recorder, function: Any, value: Any) -> Traced:
+    """Return what a placeholder stands for; for a value made in the call, an empty one like it."""
+    if traced := traced_of(value):
+        return traced
+    if type(value) in CONSTANTS:
+        return recorder.constant(value)
+    if not is_local_container(value) or type(value) is slice:
+        recorder.refuse(f"{name_of(function)} of a {name_of(type(value))} that is made in the call")
+    return recorder.constant(type(value)())
+
+
+@rule_for(float, int, str, repr, format)
+def _convert(recorder: Recorder, function: Any, *args: Any) -> Any:
+    return convert(recorder, function, *args)
+
+
+@rule_for(bool)
+def _bool(recorder: Recorder, function: Any, value: Any = False) -> Any:
+    traced = traced_of(value)
+    if traced is None or traced.kind not in (Kind.NUMBER, Kind.ARRAY):
+        return bool(value)
+    return recorder.give(recorder.call(bool, (value,)))
+
+
+@rule_for(len)
+def _len(recorder: Recorder, function: Any, value: Any) -> Any:
+    traced = traced_of(value)
+    return length(recorder, traced) if traced else len(value)
+
+
+def _operand(items: Any) -> Any:
+    """Leave data whole, so that its length may change; unroll anything else."""
+    traced = traced_of(items)
+    return items if traced and traced.kind is not Kind.OBJECT else list(items)
+
+
+@rule_for(sum)
+def _sum(recorder: Recorder, function: Any, items: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return recorder.give(recorder.call(sum, (_operand(items), *args), kwargs))
+
+
+@rule_for(min, max)
+def _extreme(recorder: Recorder, function: Any, *args: Any, **kwargs: Any) -> Any:
+    if "key" in kwargs:
+        return function(*args, **kwargs)
+    if len(args) == 1:
+        args = (_operand(args[0]),)
+    # An item of a container from outside, or the default, may be of any class.
+    outside = bool(kwargs) or any(traced_of(arg) for arg in args[:1] if len(args) == 1)
+    return recorder.give(recorder.call(function, args, kwargs), outside)
+
+
+def _holds_numbers(items: Any) -> bool:
+    """Tell whether this is a placeholder for a row of numbers, which is best not unrolled."""
+    traced = traced_of(items)
+    return (
+        traced is not None
+        and traced.kind is Kind.CONTAINER
+        and not traced.structure_known
+        and not isinstance(traced.value, dict)
+        and {*map(type, traced.value)} <= NUMBERS
+    )
+
+
+@rule_for(list, tuple)
+def _sequence(recorder: Recorder, function: Any, items: Any = ()) -> Any:
+    if _holds_numbers(items):
+        return recorder.give(recorder.call(function, (items,)))
+    # Through `iter`, so that no length is asked for as a hint.
+    return function(iter(items))
+
+
+@rule_for(sorted)
+def _sorted(recorder: Recorder, function: Any, items: Any, /, **kwargs: Any) -> Any:
+    if not _holds_numbers(items):
+        items = list(iter(items))
+        traced = [traced_of(item) for item in items]
+        if not items or not all(each and each.kind is Kind.NUMBER for each in traced):
+            return sorted(items, **kwargs)
+    if "key" in kwargs:
+        return sorted(items, **kwargs)
+    return recorder.give(recorder.call(sorted, (items,), kwargs))
+
+
+@rule_for(dict, collections.OrderedDict, collections.defaultdict)
+def _mapping(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    place = function is collections.defaultdict
+    if len(args) > place and (source := traced_of(args[place])):
+        items = args[place] if has_attribute(recorder, source, "keys") else iter(args[place])
+        args = (*args[:place], items, *args[place + 1 :])
+    return function(*args, **kwargs)
+
+
+@rule_for(isinstance, issubclass)
+def _class_test(recorder: Recorder, function: Any, value: Any, classes: Any) -> Any:
+    subject = _subject(recorder, function, value)
+    return recorder.hand(recorder.read(function, subject, recorder.lower(classes)), outside=False)
+
+
+@rule_for(type, callable)
+def _type(recorder: Recorder, function: Any, value: Any) -> Any:
+    if function is callable and type(value) is FunctionType:
+        return True
+    subject = _subject(recorder, function, value)
+    return recorder.hand(recorder.read(function, subject), outside=False)
+
+
+def _named(recorder: Recorder, function: Any, owner: Any, name: Any) -> Traced | None:
+    if type(name) is not str:
+        recorder.refuse(f"{name_of(function)} with a name that is no plain string")
+    traced = traced_of(owner)
+    if traced is None and name.startswith("_"):
+        recorder.refuse(f"{name_of(function)} of {name} on a value that is made in the call")
+    if traced is None:
+        _subject(recorder, function, owner)
+    return traced
+
+
+@rule_for(getattr)
+def _getattr(recorder: Recorder, function: Any, owner: Any, name: Any, *default: Any) -> Any:
+    traced = _named(recorder, function, owner, name)
+    if traced is None or len(default) > 1:
+        return getattr(owner, name, *default)
+    if default and not has_attribute(recorder, traced, name):
+        return default[0]
+    return get_attribute(recorder, traced, name)
+
+
+@rule_for(hasattr)
+def _hasattr(recorder: Recorder, function: Any, owner: Any, name: Any) -> bool:
+    traced = _named(recorder, function, owner, name)
+    return has_attribute(recorder, traced, name) if traced else hasattr(owner, name)
+
+
+@rule_for(setattr, vars(object)["__setattr__"])
+def _setattr(recorder: Recorder, function: Any, owner: Any, name: Any, value: Any) -> None:
+    traced = _named(recorder, function, owner, name)
+    if traced is None:
+        function(owner, name, value)
+    elif function is setattr:
+        set_attribute(recorder, traced, name, value)
+    else:
+        store(recorder, traced, name, value, function)
+
+
+@rule_for(vars)
+def _vars(recorder: Recorder, function: Any, *owner: Any) -> Any:
+    if len(owner) != 1:
+        recorder.refuse("a look at the local variables")
+    return owner[0].__dict__
+
+
+@rule_for(super)
+def _super(recorder: Recorder, function: Any, *args: Any) -> Any:
+    if not args:
+        frame = sys._getframe()
+        while frame.f_back and not isinstance(frame.f_globals, TracedNames):
+            frame = frame.f_back
+        names = inspect.getargvalues(frame)
+        if not frame.f_code.co_argcount or "__class__" not in names.locals:
+            recorder.refuse("super() outside a method")
+        args = names.locals["__class__"], names.locals[names.args[0]]
+    cls, instance = (_subject(recorder, function, arg) for arg in args)
+    recorder.pin(cls, weakly=True)
+    recorder.know_class(instance)
+    return recorder.hand(recorder.read(super, cls, instance))
+
+
+@rule_for(print)
+def _print(
+    recorder: Recorder, function: Any, /, *args: Any, file: Any = None, **kwargs: Any
+) -> None:
+    keywords = {key: shown(recorder, arg, print) for key, arg in kwargs.items()}
+    if file is not None:
+        keywords["file"] = recorder.lower(file)
+        if not issubclass(type(real(file)), io.TextIOWrapper | io.StringIO):
+            recorder.refuse(f"a print to a {name_of(type(real(file)))}")
+    recorder.defer(print, *[shown(recorder, arg, print) for arg in args], **keywords)

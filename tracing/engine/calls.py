@@ -1,0 +1,263 @@
+"""Rules for calls: which become one node, which are entered, and which are refused."""
+
+import functools
+import operator
+from collections.abc import Callable
+from types import FunctionType, MethodDescriptorType, MethodType
+from typing import Any
+
+import numpy as np
+
+from tracing.engine import knowledge, marks, primitives
+from tracing.engine.attributes import call_member, class_member
+from tracing.engine.containers import call_container_method, iterate
+from tracing.engine.entering import enter, fixed_part
+from tracing.engine.graph import name_of
+from tracing.engine.knowledge import MISSING, Kind, class_attribute, role_of
+from tracing.engine.pending import CONSTANTS
+from tracing.engine.placeholder import Block, Placeholder, Traced, handles, real, traced_of
+from tracing.engine.recorder import Recorder
+from tracing.engine.rules import ROLE_RULES, RULES, rule_for_role
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+
+@handles("__call__")
+def call(recorder: Recorder, traced: Traced, /, *args: Any, **kwargs: Any) -> Any:
+    """Follow a call of any callable."""
+    function = traced.value
+    cls = type(function)
+    if traced.owner and traced.member and traced.kind is Kind.OBJECT:
+        return _call_method(recorder, traced.owner, traced.member, args, kwargs)
+    if rule := _rule_for(function):
+        recorder.pin(traced)
+        return rule(recorder, function, *args, **kwargs)
+    recorder.know_class(traced)
+    if cls is FunctionType:
+        return _call_function(recorder, traced, args, kwargs)
+    if cls is MethodType:
+        receiver = fixed_part(recorder, traced, "__self__")
+        if traced.owner and recorder.same(receiver, traced.owner):
+            receiver = traced.owner
+        method = recorder.hand(fixed_part(recorder, traced, "__func__"))
+        return method(recorder.hand(receiver), *args, **kwargs)
+    if cls is functools.partial:
+        partial: Any = Placeholder(traced)
+        return partial.func(*partial.args, *args, **{**partial.keywords, **kwargs})
+    if issubclass(cls, type):
+        return _construct(recorder, traced, args, kwargs)
+    if cls is MethodDescriptorType and args and function.__objclass__ is type(args[0]) is str:
+        recorder.pin(traced)
+        return function(*args, **kwargs)
+    if type(class_attribute(cls, "__call__")) is FunctionType:
+        method = recorder.hand(class_member(recorder, traced, "__call__"))
+        return method(Placeholder(traced), *args, **kwargs)
+    recorder.refuse(f"a call of {name_of(function)}, which is not known to be free of effects")
+
+
+def _rule_for(function: Any) -> Callable[..., Any] | None:
+    if rule := RULES.get(id(function)):
+        return rule
+    if type(function) is FunctionType:
+        if function in marks.PURE:
+            return _marked_pure
+        if function in marks.OUTPUTS:
+            return ROLE_RULES["output"]
+        if function in marks.STAND_INS:
+            return _stand_in
+    role = role_of(function)
+    return ROLE_RULES[role[0]] if role else None
+
+
+def _call_function(recorder: Recorder, traced: Traced, args: Arguments, kwargs: Keywords) -> Any:
+    runner = vars(traced.value).get("_runner")
+    if runner is None or runner.wrapper is not traced.value:
+        return enter(recorder, traced, args, kwargs)
+    recorder.pin(traced, weakly=True)
+    if runner.casts:
+        recorder.refuse(f"a call of {name_of(traced.value)}, which has an input_signature")
+    return recorder.hand(recorder.read(getattr, traced, "python_function"))(*args, **kwargs)
+
+
+def _stand_in(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return call(recorder, recorder.constant(marks.STAND_INS[function]), *args, **kwargs)
+
+
+def _marked_pure(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return recorder.give(recorder.call(function, args, kwargs))
+
+
+def _call_method(
+    recorder: Recorder, owner: Traced, name: str, args: Arguments, kwargs: Keywords
+) -> Any:
+    if owner.kind not in (Kind.NUMBER, Kind.ARRAY, Kind.ATOM):
+        return call_container_method(recorder, owner, name, args, kwargs)
+    cls = recorder.know_class(owner) if name in _NUMPY_CHANGES else type(owner.value)
+    if name not in knowledge.METHODS.get(cls.__module__.partition(".")[0], ()):
+        recorder.know_class(owner)
+        recorder.refuse(f"a call of {name_of(cls)}.{name}, which is not known to be pure")
+    call_args = (Placeholder(owner), name, *args)
+    return _library_call(recorder, primitives.call_method, name, call_args, kwargs, len(args) > 1)
+
+
+# Pure for PyTorch and JAX, in place for NumPy.
+_NUMPY_CHANGES = ("sort",)
+
+
+def _library_call(
+    recorder: Recorder, target: Any, name: str, args: Arguments, kwargs: Keywords, probe: bool
+) -> Any:
+    if not knowledge.WRITING_KEYWORDS.isdisjoint(kwargs):
+        recorder.refuse(f"a call of {name} that writes to its argument", "use its result instead")
+    doubtful = not knowledge.DOUBTFUL_KEYWORDS.isdisjoint(kwargs)
+    check = functools.partial(_probe, recorder, target) if probe or doubtful else None
+    fresh = name in knowledge.FRESH and not doubtful
+    return recorder.give(recorder.call(target, args, kwargs, fresh=fresh, check=check))
+
+
+def _probe(recorder: Recorder, target: Any, args: list[Traced], kwargs: dict[str, Traced]) -> None:
+    """Try a call on read-only arrays, as NumPy takes `out` and the like by position too."""
+
+    def protected(traced: Traced) -> Any:
+        value = traced.value
+        if type(value) is np.ndarray:
+            value = value.view()
+            value.flags.writeable = False
+        return value
+
+    if any(type(arg.value) is np.ndarray for arg in (*args, *kwargs.values())):
+        keywords = {key: protected(arg) for key, arg in kwargs.items()}
+        with np.errstate(all="ignore"):
+            recorder.run(target, *map(protected, args), **keywords)
+
+
+@rule_for_role("pure")
+def _pure(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    _, name = role_of(function) or ("", "")
+    if len(args) == 1 and (traced := traced_of(args[0])) and function is abs:
+        member = class_attribute(type(traced.value), "__abs__")
+        if traced.kind is Kind.OBJECT and type(member) is FunctionType:
+            return call_member(recorder, traced, "__abs__")
+    probe = len(args) > getattr(function, "nin", 1)
+    args = tuple(list(arg) if type(arg) in ITERATORS else arg for arg in args)
+    return _library_call(recorder, function, name, args, kwargs, probe and name != "fsum")
+
+
+# Made by the traced code. Only their items can become operands.
+ITERATORS = (type(each for each in ()), map, filter, zip)
+
+
+@rule_for_role("clock")
+def _clock(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    operands = [recorder.lower(arg) for arg in args]
+    result = recorder.record(
+        function, *operands, **{k: recorder.lower(v) for k, v in kwargs.items()}
+    )
+    result.node.unique = True
+    return recorder.hand(result, outside=False)
+
+
+@rule_for_role("reader")
+def _reader(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    operands = [recorder.lower(arg) for arg in args]
+    result = recorder.record(
+        function, *operands, **{k: recorder.lower(v) for k, v in kwargs.items()}
+    )
+    if not hasattr(type(result.value), "__next__"):
+        return recorder.hand(result)
+    node = result.node
+    node.target, node.args = primitives.collected, (function, *node.args)
+    items = Traced(recorder, node, recorder.run(tuple, result.value))
+    items.class_known = True
+    return iterate(recorder, items)
+
+
+@rule_for_role("transparent")
+def transparent(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Run the real function on the placeholders, which record what it does with them."""
+    return function(*args, **kwargs)
+
+
+@rule_for_role("mode")
+def _mode(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Block:
+    if not all(type(arg) in CONSTANTS for arg in (*args, *kwargs.values())):
+        recorder.refuse(f"{name_of(function)} with arguments that may change")
+    make = functools.partial(function, *args, **kwargs) if args or kwargs else function
+    manager = make()
+
+    def enter_block() -> Any:
+        recorder.modes += (make,)
+        return manager.__enter__()
+
+    def leave_block() -> None:
+        recorder.modes = recorder.modes[:-1]
+        manager.__exit__(None, None, None)
+
+    return Block(enter_block, leave_block)
+
+
+def shown(recorder: Recorder, value: Any, use: Any) -> Traced:
+    """Lower an argument that an effect will only look at."""
+    operand = recorder.lower(value)
+    recorder.require_data(operand, use)
+    return operand
+
+
+@rule_for_role("output")
+def _output(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> None:
+    if not {"stack_info", "stacklevel"}.isdisjoint(kwargs):
+        recorder.refuse(f"a call of {name_of(function)} that looks at the stack")
+    is_method = "." in function.__qualname__ and bool(args)
+    receiver = [recorder.lower(args[0])] if is_method else []
+    operands = [shown(recorder, arg, function) for arg in args[is_method:]]
+    keywords = {key: shown(recorder, arg, function) for key, arg in kwargs.items()}
+    recorder.defer(function, *receiver, *operands, **keywords)
+
+
+def _construct(recorder: Recorder, traced: Traced, args: Arguments, kwargs: Keywords) -> Any:
+    cls = traced.value
+    recorder.pin(traced, weakly=True)
+    new = class_attribute(cls, "__new__")
+    maker = getattr(new, "__func__", None)
+    init = class_attribute(cls, "__init__")
+    ordinary = (
+        class_attribute(type(cls), "__call__") is vars(type)["__call__"]
+        and class_attribute(cls, "__del__") is MISSING
+    )
+    if ordinary and (_is_named_tuple(maker, init) or _only_sets_fields(cls, init)):
+        result = recorder.call(operator.call, (Placeholder(traced), *args), kwargs, objects=True)
+        return recorder.hand(result)
+    if not (ordinary and new is vars(object)["__new__"] and type(init) is FunctionType):
+        recorder.refuse(f"a new {name_of(cls)}")
+    instance = recorder.record(object.__new__, traced)
+    instance.node.unique = instance.class_known = True
+    initialise = recorder.hand(recorder.read(getattr, traced, "__init__"))
+    if real(initialise(Placeholder(instance), *args, **kwargs)) is not None:
+        recorder.refuse("an __init__ that returns a value")
+    return Placeholder(instance)
+
+
+def _is_named_tuple(maker: Any, init: Any) -> bool:
+    generated = type(maker) is FunctionType and "_tuple_new" in maker.__globals__
+    return generated and init is vars(object)["__init__"]
+
+
+def _only_sets_fields(cls: type, init: Any) -> bool:
+    """Recognise the `__init__` that attrs generates when there is nothing to convert or check."""
+    return (
+        type(init) is FunctionType
+        and init.__code__.co_filename.startswith("<attrs generated")
+        and class_attribute(cls, "__new__") is vars(object)["__new__"]
+        and not any(
+            name.startswith(("__attr_", "__attrs_", "_config")) for name in init.__code__.co_names
+        )
+        and not any(
+            type(class_attribute(cls, field.name)) is property
+            for field in getattr(cls, "__attrs_attrs__", ())
+        )
+        and (
+            "_cached_setattr_get" in init.__code__.co_names
+            or class_attribute(cls, "__setattr__") is vars(object)["__setattr__"]
+        )
+    )

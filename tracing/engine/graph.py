@@ -1,0 +1,120 @@
+"""One path through a function, as a straight list of real calls."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from tracing.engine.errors import Reason, Site
+
+Op = Literal["input", "call", "guard", "effect"]
+# The name of a node that turns a float or an array into text.
+MEASUREMENT = "measurement"
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Node:
+    """One step. Each argument is an earlier node or a constant.
+
+    An `input` is a parameter. A `call` is pure. A `guard` ends the replay unless its target
+    returns true. An `effect` changes the world, and runs only once every guard has passed.
+    """
+
+    op: Op
+    target: Callable[..., Any]
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    site: Site | None = None
+    # Factories of the `with` blocks that the step runs in, such as `torch.no_grad`.
+    modes: tuple[Callable[[], Any], ...] = ()
+    # Never merged with an equal call: a clock reading, or a copy that is about to be changed.
+    unique: bool = False
+    # For a dict whose keys and their order are fixed by its argument's type.
+    keys: tuple[str, ...] | None = None
+    # For display: the parameter's name, the name scope, and an array's shape and dtype as traced.
+    name: str = ""
+    scope: str = ""
+    shape: tuple[int, ...] | None = None
+    dtype: Any = None
+
+    def sources(self) -> list["Node"]:
+        """Return the nodes that this one reads."""
+        return [arg for arg in (*self.args, *self.kwargs.values()) if type(arg) is Node]
+
+    def __repr__(self) -> str:
+        return f"<{self.op} {self.name or name_of(self.target)}>"
+
+
+@dataclass(eq=False, repr=False)
+class Graph:
+    """A path's steps and its result, or the reason why the path ends in the plain function."""
+
+    name: str
+    inputs: list[Node]
+    nodes: list[Node]
+    result: Any = None
+    refusal: Reason | None = None
+
+    def of(self, op: Op) -> list[Node]:
+        """Return the nodes of one kind, in order."""
+        return [node for node in self.nodes if node.op == op]
+
+    def rewritten(self, rewrite: Callable[[Node], Any]) -> "Graph":
+        """Return a copy in which `rewrite` has seen each node, with its arguments already new.
+
+        It returns that node to keep it, or what its readers are to read instead.
+        """
+        new: dict[Node, Any] = {node: node for node in self.inputs}
+
+        def moved(arg: Any) -> Any:
+            return new[arg] if type(arg) is Node else arg
+
+        nodes = []
+        for node in self.nodes:
+            kwargs = {key: moved(arg) for key, arg in node.kwargs.items()}
+            copy = Node(
+                node.op, node.target, tuple(map(moved, node.args)), kwargs, node.site, node.modes,
+                node.unique, node.keys, node.name, node.scope, node.shape, node.dtype,
+            )  # fmt: skip
+            new[node] = rewrite(copy)
+            if new[node] is copy:
+                nodes.append(copy)
+        return replace(self, nodes=nodes, result=moved(self.result))
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter((*self.inputs, *self.nodes))
+
+    def __repr__(self) -> str:
+        return f"<Graph of {self.name}: {len(self.nodes)} nodes>"
+
+
+def ancestors(roots: Iterable[Any], stop: set[Node] | None = None) -> set[Node]:
+    """Return the nodes among `roots` and all that they read, without going through `stop`."""
+    found: set[Node] = set()
+    waiting = [root for root in roots if type(root) is Node]
+    while waiting:
+        node = waiting.pop()
+        if node not in found and not (stop and node in stop):
+            found.add(node)
+            waiting += node.sources()
+    return found
+
+
+def argument_key(arg: Any) -> Hashable:
+    """Return a key that is equal only for interchangeable arguments, and calls no user code."""
+    cls = type(arg)
+    if cls is str or cls is int:
+        return cls, arg
+    if cls is tuple:
+        return tuple(map(argument_key, arg))
+    if cls is float:
+        return cls, arg.hex()
+    return id(arg)
+
+
+def name_of(target: Any) -> str:
+    """Name a callable or a class for people."""
+    for holder in (target, type(target)):
+        name = getattr(holder, "__qualname__", None) or getattr(holder, "__name__", None)
+        if type(name) is str:
+            return name.rpartition("<locals>.")[2]
+    return "?"

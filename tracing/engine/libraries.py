@@ -1,0 +1,209 @@
+"""All that the recorder knows about libraries, as data. What is not listed here runs plain.
+
+Names are separated by white space. A library is looked at only if the user has imported it.
+"""
+
+_MATH = """
+    acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist erf erfc exp
+    exp2 expm1 fabs factorial floor fmod fsum gamma gcd hypot isclose isfinite isinf isnan isqrt lcm
+    ldexp lgamma log log10 log1p log2 pow prod radians remainder sin sinh sqrt tan tanh trunc
+"""
+_NUMPY = """
+    abs absolute add all allclose amax amin angle any append arange arccos arcsin arctan arctan2
+    argmax argmin argpartition argsort argwhere around array array_equal array_split asanyarray
+    asarray ascontiguousarray atleast_1d atleast_2d atleast_3d average bincount block bool_
+    broadcast_to cbrt ceil clip column_stack concatenate conj convolve copy corrcoef cos cosh
+    count_nonzero cov cross cumprod cumsum deg2rad delete diag diagonal diff digitize divide dot
+    dstack dtype einsum empty equal exp exp2 expand_dims expm1 eye fabs finfo flatnonzero flip fliplr
+    flipud float16 float32 float64 floor floor_divide fmax fmin full full_like gradient greater
+    greater_equal histogram histogram2d hstack hypot identity iinfo imag inner insert int16 int32
+    int64 int8 interp isclose isfinite isin isinf isnan isscalar issubdtype kron less less_equal
+    linalg.cond linalg.det linalg.eigvals linalg.eigvalsh linalg.inv linalg.matrix_rank linalg.norm
+    linalg.slogdet linalg.svd linspace log log10 log1p log2 logaddexp logical_and logical_not
+    logical_or logical_xor logspace matmul max maximum mean median meshgrid min minimum mod moveaxis
+    multiply nan_to_num nanargmax nanargmin nanmax nanmean nanmedian nanmin nanpercentile nanquantile
+    nanstd nansum nanvar ndim negative nonzero not_equal ones ones_like outer pad partition
+    percentile polyfit polyval power prod ptp quantile rad2deg ravel real reciprocal repeat reshape
+    rint roll rot90 round searchsorted shape sign sin sinh size sort split sqrt square squeeze stack
+    std subtract sum swapaxes take take_along_axis tan tanh tensordot tile trace transpose trapezoid
+    tril triu trunc uint16 uint32 uint64 uint8 unique var vdot vstack where zeros zeros_like
+"""
+# Each is both a function of `torch` and a method of its tensors.
+_TORCH_SHARED = """
+    abs acos add all allclose amax amin aminmax any argmax argmin argsort asin atan atan2 bincount
+    bmm broadcast_to ceil chunk clamp clamp_max clamp_min clip clone corrcoef cos count_nonzero cov
+    cumprod cumsum det detach diag diagonal diff dist div dot eq equal erf exp expm1 flatten flip
+    floor gather ge gt histc index_select is_complex is_floating_point isclose isfinite isinf isnan
+    kthvalue le lerp log log10 log1p log2 log_softmax logical_and logical_not logical_or logsumexp lt
+    masked_fill masked_select matmul max maximum mean median min minimum mm moveaxis movedim mul mv
+    nan_to_num nanmean nanmedian nanquantile nansum narrow ne neg nonzero norm numel outer permute
+    pow prod quantile ravel reciprocal relu remainder repeat_interleave reshape roll round rsqrt
+    sigmoid sign sin softmax sort split sqrt square squeeze std sub sum swapaxes t tan tanh tile topk
+    trace transpose tril triu trunc unbind unique unsqueeze var where
+"""
+_TORCH = """
+    arange as_tensor cat cdist concat device einsum eye finfo from_numpy full full_like hstack
+    is_tensor linalg.matrix_norm linalg.norm linalg.svdvals linalg.vector_norm linspace ones
+    ones_like stack std_mean tensor var_mean vstack zeros zeros_like _foreach_norm
+    nn.functional.avg_pool2d nn.functional.binary_cross_entropy
+    nn.functional.binary_cross_entropy_with_logits nn.functional.cosine_similarity
+    nn.functional.cross_entropy nn.functional.interpolate nn.functional.kl_div nn.functional.l1_loss
+    nn.functional.log_softmax nn.functional.logsigmoid nn.functional.mse_loss nn.functional.nll_loss
+    nn.functional.normalize nn.functional.one_hot nn.functional.pad nn.functional.sigmoid
+    nn.functional.smooth_l1_loss nn.functional.softmax nn.functional.softplus nn.functional.tanh
+"""
+_JAX = """
+    block_until_ready device_get lax.rsqrt lax.stop_gradient lax.top_k nn.log_sigmoid nn.log_softmax
+    nn.logsumexp nn.one_hot nn.relu nn.sigmoid nn.softmax nn.softplus numpy.bfloat16
+    tree_util.keystr
+"""
+
+# role -> module -> names. Each role has one rule, which says what the role means.
+FUNCTIONS: dict[str, dict[str, str]] = {
+    # The result depends on the arguments alone, and nothing is changed.
+    "pure": {
+        "builtins": "abs ascii bin chr complex divmod hex ord pow round",
+        "math": _MATH,
+        "statistics": "fmean geometric_mean mean median pstdev pvariance stdev variance",
+        "json": "dumps",
+        "posixpath": "basename dirname join",
+        "numpy": _NUMPY,
+        "torch": _TORCH_SHARED + _TORCH,
+        "torchvision.utils": "make_grid",
+        "jax": _JAX,
+        "jax.numpy": _NUMPY,
+        "jax.scipy.special": "entr logsumexp",
+        "optax": "global_norm",
+    },
+    # Changes nothing, but gives another answer each time.
+    "clock": {
+        "time": "monotonic monotonic_ns perf_counter perf_counter_ns process_time time time_ns",
+        "torch": """
+            cuda.is_available cuda.max_memory_allocated cuda.memory_allocated cuda.memory_reserved
+            is_grad_enabled
+        """,
+    },
+    # Looks into an object, and changes nothing.
+    "reader": {
+        "torch.nn": """
+            Module.buffers Module.children Module.get_parameter Module.get_submodule Module.modules
+            Module.named_buffers Module.named_children Module.named_modules Module.named_parameters
+            Module.parameters Module.__getattr__ Sequential.__getitem__ Sequential.__iter__
+            Sequential.__len__ ModuleList.__getitem__ ModuleList.__iter__ ModuleList.__len__
+            ModuleDict.__getitem__ ModuleDict.__iter__ ModuleDict.__len__ ParameterList.__getitem__
+            ParameterList.__iter__ ParameterList.__len__
+        """,
+        "torch.optim.lr_scheduler": "LRScheduler.get_last_lr",
+        "torch.amp": "GradScaler.get_scale",
+        "logging": "Logger.isEnabledFor getLogger",
+        "omegaconf": "DictConfig.__getattr__ DictConfig.__getitem__",
+        "ml_collections": "ConfigDict.__getattr__ ConfigDict.__getitem__",
+    },
+    # Takes nested containers and objects apart, or puts them together.
+    "walker": {
+        "dataclasses": "asdict astuple",
+        "jax": """
+            tree.flatten tree.flatten_with_path tree.leaves tree.leaves_with_path tree.structure
+            tree.unflatten tree_util.tree_flatten tree_util.tree_flatten_with_path
+            tree_util.tree_leaves tree_util.tree_leaves_with_path tree_util.tree_structure
+            tree_util.tree_unflatten
+        """,
+    },
+    "tree_map": {"jax": "tree.map tree_util.tree_map"},
+    "tree_map_with_path": {"jax": "tree.map_with_path tree_util.tree_map_with_path"},
+    "tree_reduce": {"jax": "tree.reduce tree_util.tree_reduce"},
+    # Makes a `with` block that changes how the calls inside it compute.
+    "mode": {
+        "contextlib": "nullcontext",
+        "numpy": "errstate",
+        "torch": "enable_grad inference_mode no_grad",
+    },
+    # Shows its arguments to someone, and returns None.
+    "output": {
+        "logging": """
+            critical debug error info warning Logger.critical Logger.debug Logger.error Logger.info
+            Logger.warning
+        """,
+        "tqdm.std": "tqdm.set_description tqdm.set_postfix tqdm.set_postfix_str",
+    },
+    # Uses its arguments through special methods alone, so it can run on placeholders.
+    "transparent": {
+        "builtins": "all any enumerate filter frozenset iter map next range reversed set slice zip",
+        "collections": "deque",
+        "functools": "partial reduce",
+        "itertools": "accumulate chain combinations islice pairwise product starmap zip_longest",
+        "operator": "add attrgetter itemgetter mul sub truediv",
+        "types": "SimpleNamespace",
+    },
+}
+
+# module -> classes, which count exactly: a subclass may override anything.
+ARRAYS = {
+    "numpy": "ndarray",
+    "torch": "Tensor nn.Parameter",
+    "jax._src.array": "ArrayImpl",
+}
+# Immutable values whose operators are pure. Subclasses count too.
+ATOMS = {
+    "builtins": "bytes range slice type",
+    "types": "EllipsisType NoneType UnionType",
+    "enum": "Enum",
+    "pathlib": "PurePath",
+    "datetime": "date timedelta",
+    "numpy": "dtype finfo iinfo str_",
+    "torch": "device dtype finfo",
+    "jax.tree_util": "DictKey FlattenedIndexKey GetAttrKey PyTreeDef SequenceKey",
+    "jax._src.numpy.array_methods": "_IndexUpdateHelper _IndexUpdateRef",
+}
+
+# Of numbers, arrays and atoms, whichever library they are from.
+ATTRIBUTES = """
+    T __class__ at data days device dtype eps idx imag index is_cuda is_leaf is_sparse itemsize key
+    mT max min name nbytes ndim num_leaves parent real requires_grad seconds shape size start stem
+    step stop suffix tiny type
+"""
+# These may be None at one call and an array at the next.
+OPTIONAL_ATTRIBUTES = "grad grad_fn"
+
+_NUMPY_METHODS = """
+    all any argmax argmin argsort astype clip conj copy cumprod cumsum diagonal dot flatten item max
+    mean min nonzero prod ravel repeat reshape round squeeze std sum swapaxes take tobytes tolist
+    trace transpose var view
+"""
+# The top-level module of a value's class -> its pure methods.
+_JAX_METHODS = _NUMPY_METHODS + "add block_until_ready flatten_up_to get multiply set sort"
+METHODS = {
+    "builtins": "bit_length conjugate decode hex is_integer",
+    "datetime": "isoformat timestamp total_seconds",
+    "numpy": _NUMPY_METHODS + "is_integer",
+    "jax": _JAX_METHODS,
+    "jaxlib": _JAX_METHODS,
+    "torch": _TORCH_SHARED
+    + """
+        bfloat16 bool contiguous cpu dim double element_size expand expand_as float half int item
+        long ndimension nelement new_ones new_zeros numpy repeat reshape_as size to tolist type
+        type_as unfold view view_as
+    """,
+}
+
+# Functions and methods whose array shares no memory with anything, so it may be changed in place.
+FRESH = """
+    arange array cat clone concatenate copy empty eye full full_like mean norm ones ones_like sqrt
+    square stack sum tensor zeros zeros_like
+"""
+# With one of these keywords a call is not pure, or its result is not fresh.
+WRITING_KEYWORDS = "inplace out"
+DOUBTFUL_KEYWORDS = "copy overwrite_input requires_grad"
+
+# The containers' own methods: those that only read, and those that a trace defers.
+READING_METHODS = "copy count get index items keys numel values"
+CHANGING_METHODS = {
+    "list": "__delitem__ __setitem__ append clear extend insert",
+    "deque": "append appendleft clear extend",
+    "dict": "__delitem__ __setitem__ clear update",
+    "OrderedDict": "__delitem__ __setitem__ clear update",
+    "defaultdict": "__delitem__ __setitem__ clear update",
+    "Counter": "__setitem__ clear",
+    "set": "add clear discard",
+    "Variable": "assign assign_add assign_sub",
+}

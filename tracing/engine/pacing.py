@@ -1,0 +1,48 @@
+"""Notices when tracing a function costs more than it will ever save."""
+
+from typing import NamedTuple, Protocol
+
+from tracing.engine.errors import Reason
+
+# In nodes. Typing the arguments and making an entry cost about as much as `OVERHEAD` of them.
+OVERHEAD = 40
+BUDGET = 5_000
+MIN_WASTED = 6
+# The first traces of an entry are often for one step only, and a later one makes up for them.
+FORGIVEN = 4
+
+
+class Replayed(Protocol):
+    """Whatever counts its replays."""
+
+    @property
+    def hits(self) -> int: ...
+
+
+class Debt(NamedTuple):
+    """A recording that has not been followed by a replay yet."""
+
+    traces: Replayed
+    hits: int
+    cost: int
+
+
+class Pacing:
+    """Keeps the account of one function's recordings."""
+
+    def __init__(self) -> None:
+        self.stopped: Reason | None = None
+        self._debts: list[Debt] = []
+
+    def is_wasteful(self, traces: Replayed, nodes: int) -> bool:
+        """Add a recording, and tell whether too many have been made in vain."""
+        debts = [debt for debt in self._debts if debt.traces.hits <= debt.hits]
+        debts = debts[FORGIVEN * (len(self._debts) - len(debts)) :]
+        debts.append(Debt(traces, traces.hits, OVERHEAD + nodes))
+        self._debts = debts
+        return len(debts) >= MIN_WASTED and sum(debt.cost for debt in debts) > BUDGET
+
+    def stop(self, reason: Reason) -> None:
+        """Allow no more recordings."""
+        self.stopped = reason
+        self._debts = []

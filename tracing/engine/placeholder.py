@@ -1,0 +1,90 @@
+"""What traced code holds in place of a real value."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tracing.engine.knowledge import kind_of
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Traced:
+    """A real value, the node or constant that gives it at replay, and what is guarded so far."""
+
+    __slots__ = (
+        "class_known", "compared", "fresh", "kind", "member", "node", "owner", "recorder",
+        "structure_known", "value",
+    )  # fmt: skip
+
+    def __init__(self, recorder: Any, node: Any, value: Any) -> None:
+        self.recorder = recorder
+        self.node = node
+        self.value = value
+        self.kind = kind_of(type(value))
+        self.class_known = node is value
+        # The argument's type already fixes this container's length or set of keys.
+        self.structure_known = False
+        # An array that the call made, and that nothing else can see.
+        self.fresh = False
+        # For a bound method, a dict view or an instance dict: whose it is, and which.
+        self.owner: Traced | None = None
+        self.member = ""
+        # For the result of `==`: its operands.
+        self.compared: tuple[Traced, Traced] | None = None
+
+    @property
+    def constant(self) -> bool:
+        """Whether every replay has this very value."""
+        return self.node is self.value
+
+
+class Placeholder:
+    """Stands for a value. Every special method goes to the rule that `handles` installed.
+
+    None outlives its recording: stores wait until it has ended, and receive real values.
+    """
+
+    __slots__ = ("traced",)
+
+    def __init__(self, traced: Traced) -> None:
+        _slot.__set__(self, traced)
+
+
+_slot = Placeholder.__dict__["traced"]
+
+
+def traced_of(value: Any) -> Traced | None:
+    """Return what a placeholder stands for, or `None` for any other value."""
+    return _slot.__get__(value) if type(value) is Placeholder else None
+
+
+def real(value: Any) -> Any:
+    """Look at a value without recording anything. Only what is guarded may be relied on."""
+    return _slot.__get__(value).value if type(value) is Placeholder else value
+
+
+def handles(method: str) -> Callable[[F], F]:
+    """Make `rule(recorder, traced, ...)` the placeholders' special method of that name."""
+
+    def install(rule: F) -> F:
+        def forward(self: Placeholder, /, *args: Any, **kwargs: Any) -> Any:
+            traced = _slot.__get__(self)
+            return rule(traced.recorder, traced, *args, **kwargs)
+
+        setattr(Placeholder, method, forward)
+        return rule
+
+    return install
+
+
+class Block:
+    """A `with` block that the recorder follows. It changes the recorder's state, not the world's."""
+
+    def __init__(self, enter: Callable[[], Any], leave: Callable[[], object]) -> None:
+        self._enter, self._leave = enter, leave
+
+    def __enter__(self) -> Any:
+        return self._enter()
+
+    def __exit__(self, *error: object) -> None:
+        self._leave()

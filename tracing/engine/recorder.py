@@ -1,0 +1,231 @@
+"""One recording: turns what traced code passes about into nodes, and collects its effects."""
+
+import collections
+from collections.abc import Callable, Iterable, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from tracing.engine import primitives
+from tracing.engine.errors import Site
+from tracing.engine.graph import Node, name_of
+from tracing.engine.knowledge import DICTS, MUTABLE, Kind, kind_of
+from tracing.engine.pending import CONSTANTS, Pending
+from tracing.engine.placeholder import Traced, traced_of
+from tracing.engine.tape import Tape
+
+_FOLDED = (bool, int, float, str)
+_MAX_NESTING = 32
+_LOCAL_CONTAINERS = frozenset(
+    {tuple, list, set, frozenset, slice, collections.deque, SimpleNamespace, *DICTS[:3]}
+)
+
+
+class Kept(NamedTuple):
+    """An argument that an effect keeps, so that it counts as it is when the call ends."""
+
+    value: Any
+
+
+class Effect(NamedTuple):
+    """A deferred call: its node, and the real arguments for this first call."""
+
+    node: Node
+    args: list[Any]
+    kwargs: dict[str, Any]
+
+
+def is_local_container(value: Any) -> bool:
+    """Tell whether this is a real container that the traced code built, around placeholders."""
+    return type(value) in _LOCAL_CONTAINERS
+
+
+class Recorder(Tape):
+    """The state that rules work on. Its methods take what the traced code holds."""
+
+    def __init__(self, start: Site) -> None:
+        super().__init__(start)
+        self.pending = Pending(self)
+        self.effects: list[Effect] = []
+        self.depth = 0
+        # For the rules' own state. Each entry has a `clear` method.
+        self.notes: dict[Any, Any] = {}
+        # Containers built in the call that a pure call's result holds: what they held, and node.
+        self._shared: dict[int, tuple[Any, list[Any], Traced]] = {}
+
+    def close(self) -> None:
+        super().close()
+        for note in self.notes.values():
+            note.clear()
+        self.notes.clear()
+        self.pending.clear()
+        self._shared.clear()
+        self.effects = []
+
+    def lower(self, value: Any, built: list[tuple[Any, Traced]] | None = None) -> Traced:
+        """Turn a value into an operand, as it is now. Containers made for it go into `built`."""
+        traced = traced_of(value)
+        if traced is not None:
+            return self.pending.current(traced)
+        result = self._build(value, lambda item: self.lower(item, built))
+        if built is not None and type(value) in (*MUTABLE, SimpleNamespace):
+            built.append((value, result))
+        return result
+
+    def export(self, value: Any, seen: dict[int, Traced]) -> Traced:
+        """Turn a value that outlives the call into an operand, keeping who is who."""
+        traced = traced_of(value)
+        if traced is not None:
+            return traced
+        if id(value) not in seen:
+            seen[id(value)] = self._build(value, lambda item: self.export(item, seen))
+        return seen[id(value)]
+
+    def _build(self, value: Any, lower: Callable[[Any], Traced]) -> Traced:
+        cls = type(value)
+        if cls in CONSTANTS:
+            return self.constant(value)
+        if not is_local_container(value):
+            self.refuse(
+                f"a {name_of(cls)} that is made in the call and then leaves it",
+                "pass on or return a list or a value instead",
+            )
+        items = [lower(item) for item in _contents(value)]
+        if cls in (tuple, slice) and all(item.constant for item in items):
+            values = [item.value for item in items]
+            return self.constant(tuple(values) if cls is tuple else slice(*values))
+        for item in items:
+            item.fresh = False
+        if cls is tuple:
+            return self.record(primitives.make_tuple, *items)
+        if cls is slice:
+            return self.record(slice, *items)
+        if cls is SimpleNamespace:
+            names = [name.value for name in items[::2]]
+            return self.record(cls, **dict(zip(names, items[1::2], strict=True)))
+        plain = self.record(primitives.make_dict if cls in DICTS else primitives.make_list, *items)
+        if cls is collections.defaultdict:
+            return self.record(cls, lower(value.default_factory), plain)
+        if cls is collections.deque:
+            return self.record(cls, plain, value.maxlen)
+        return plain if cls in (list, dict) else self.record(cls, plain)
+
+    def require_data(self, traced: Traced, use: Any, objects: bool = False) -> None:
+        """Refuse an operand on which a library call might run the user's code, or see old state."""
+        if traced.kind is Kind.NUMBER:
+            return
+        level: Sequence[Any] = [traced.value]
+        for depth in range(_MAX_NESTING):
+            inner: list[Any] = []
+            classes = set(map(type, level))
+            for cls in classes:
+                kind = kind_of(cls)
+                if kind is Kind.OBJECT and (not objects or self.pending):
+                    self.refuse(f"a {name_of(cls)} given to {name_of(use)}")
+                if depth and cls in MUTABLE and self.pending.changes:
+                    self.refuse(f"nested containers given to {name_of(use)} after a change to one")
+                if kind is Kind.ARRAY and any(
+                    type(each) is cls and getattr(each.dtype, "hasobject", False) for each in level
+                ):
+                    self.refuse("an array of Python objects")
+                if kind is Kind.CONTAINER:
+                    for each in level:
+                        if type(each) is cls:
+                            inner += _contents(each)
+            if not inner:
+                return
+            level = inner
+        self.refuse(f"containers nested more than {_MAX_NESTING} deep")
+
+    def call(
+        self,
+        target: Callable[..., Any],
+        args: Iterable[Any],
+        kwargs: dict[str, Any] | None = None,
+        *,
+        fresh: bool = False,
+        objects: bool = False,
+        check: Callable[[list[Traced], dict[str, Traced]], None] | None = None,
+    ) -> Traced:
+        """Record a pure call on data. `fresh` says that an array it gives shares no memory."""
+        built: list[tuple[Any, Traced]] = []
+        operands = [self.lower(arg, built) for arg in args]
+        keywords = {key: self.lower(arg, built) for key, arg in (kwargs or {}).items()}
+        everything = [*operands, *keywords.values()]
+        use = operands[1].value if target is primitives.call_method else target
+        for operand in everything:
+            self.require_data(operand, use, objects)
+        if check:
+            check(operands, keywords)
+        result = self.record(target, *operands, **keywords)
+        if type(result.value) in _FOLDED and all(operand.constant for operand in everything):
+            return self.constant(result.value)
+        if result.kind is Kind.ARRAY and fresh:
+            result.fresh = True
+        elif result.kind not in (Kind.NUMBER, Kind.ATOM):
+            for operand in everything:
+                operand.fresh = False
+            self._note_sharing(result, built)
+        return result
+
+    def give(self, traced: Traced, outside: bool = False) -> Any:
+        """Hand over the result of `call`: bare if it is the same at every replay."""
+        if traced.constant and type(traced.value) in CONSTANTS:
+            return traced.value
+        return self.hand(traced, outside)
+
+    def _note_sharing(self, result: Traced, built: list[tuple[Any, Traced]]) -> None:
+        if self.pending.is_copy(result.value):
+            self.refuse("a call that returns a container which has just been changed")
+        for local, traced in built:
+            if _holds(result.value, traced.value):
+                if id(local) in self._shared:
+                    self.refuse("a container that is made in the call and put in two others")
+                self._shared[id(local)] = local, _contents(local), traced
+
+    def defer(self, target: Callable[..., Any], /, *args: Any, **kwargs: Traced) -> Node:
+        """Add an effect. Its arguments are `Traced` values as they are now, constants or `Kept`."""
+        node = self.node("effect", target, args, kwargs)
+        node.modes = ()
+        values = [arg.value if type(arg) is Traced else arg for arg in args]
+        self.effects.append(Effect(node, values, {key: arg.value for key, arg in kwargs.items()}))
+        return node
+
+    def finish(self, result: Any) -> Traced:
+        """Build all that outlives the call, and put the effects after the other nodes."""
+        seen: dict[int, Traced] = {}
+        for key, (local, contents, traced) in self._shared.items():
+            now = _contents(local)
+            if self.pending.changes or list(map(id, now)) != list(map(id, contents)):
+                self.refuse("a change to a container after it was put in another value")
+            seen[key] = traced
+        for effect in self.effects:
+            args = list(effect.node.args)
+            for index, arg in enumerate(args):
+                if type(arg) is Kept:
+                    kept = self.export(arg.value, seen)
+                    args[index], effect.args[index] = kept.node, kept.value
+            effect.node.args = tuple(args)
+        exported = self.export(result, seen)
+        self.nodes += [effect.node for effect in self.effects]
+        return exported
+
+
+def _contents(container: Any) -> list[Any]:
+    """List a container's items; for a mapping, its keys and values in turn."""
+    if type(container) is slice:
+        return [container.start, container.stop, container.step]
+    if type(container) is SimpleNamespace:
+        container = vars(container)
+    if isinstance(container, tuple) or not hasattr(container, "items"):
+        return list(container)
+    return [each for pair in container.items() for each in pair]
+
+
+def _holds(outer: Any, inner: Any, depth: int = _MAX_NESTING) -> bool:
+    """Tell whether a real value is, or may hold, another."""
+    kind = kind_of(type(outer))
+    if outer is inner or kind is Kind.OBJECT or not depth:
+        return True
+    return kind is Kind.CONTAINER and any(
+        _holds(each, inner, depth - 1) for each in _contents(outer)
+    )

@@ -1,0 +1,120 @@
+"""Runs a function once on placeholders. Nothing in the world changes until `commit`."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tracetype import TraceType
+from tracing.engine import builtin_rules, tree_rules  # noqa: F401  They register rules.
+from tracing.engine.errors import Reason, Refusal, Site
+from tracing.engine.graph import Graph, name_of
+from tracing.engine.inputs import Inputs
+from tracing.engine.knowledge import is_library_file
+from tracing.engine.placeholder import Placeholder
+from tracing.engine.primitives import call_method
+from tracing.engine.recorder import Effect, Recorder
+from tracing.engine.rules import load_rules
+from tracing.engine.source import relay_for
+from tracing.engine.tape import TracedNames
+
+_P = inspect.Parameter
+
+
+@dataclass
+class Recording:
+    """A graph, and what is left to do to make its recording count as the call."""
+
+    graph: Graph
+    # It ended in an exception. Whether that was the user's own, only the plain call can tell.
+    raised: bool = False
+    result: Any = None
+    effects: list[Effect] = field(default_factory=list)
+
+    def commit(self) -> Any:
+        """Carry out the effects, and return the call's result."""
+        for node, args, kwargs in self.effects:
+            if relay := relay_for(node):
+                relay(*_bound(node.target, args), **kwargs)
+            else:
+                node.target(*args, **kwargs)
+        return self.result
+
+
+def _bound(target: Callable[..., Any], args: list[Any]) -> tuple[Any, ...]:
+    """Return an effect's callable and arguments, with a method bound as replay code binds it."""
+    if target is call_method:
+        return getattr(args[0], args[1]), *args[2:]
+    return target, *args
+
+
+def record(
+    function: Callable[..., Any],
+    start: Site,
+    parameters: Sequence[inspect.Parameter],
+    types: Sequence[TraceType],
+    values: Sequence[Any],
+    exact: bool,
+) -> Recording:
+    """Record a call. `types` and `values` go with the declared `parameters`."""
+    load_rules()
+    recorder = Recorder(start)
+    recorder.outer_frame = sys._getframe()
+    inputs = Inputs(recorder, exact)
+    recording = Recording(Graph(name_of(function), [], []))
+    try:
+        recording.graph.inputs = inputs.declare([each.name for each in parameters])
+        args, kwargs = _spread(parameters, inputs.arguments(types, values))
+        callee: Any = Placeholder(recorder.constant(function))
+        result = recorder.finish(callee(*args, **kwargs))
+        if recorder.refusal is None:
+            recording.graph.result, recording.result = result.node, result.value
+            recording.effects = recorder.effects
+    except Refusal:
+        pass
+    except Exception as error:
+        recorder.refusal = recorder.refusal or _reason_for(error, start)
+        recorder.raised = recorder.raised or Placeholder.__name__ not in _message(error)
+    finally:
+        recorder.close()
+    graph = recording.graph
+    graph.refusal = recorder.refusal
+    graph.nodes = [node for node in recorder.nodes if node.op != "effect" or not graph.refusal]
+    recording.raised = recorder.raised
+    return recording
+
+
+def _spread(
+    parameters: Sequence[inspect.Parameter], arguments: Sequence[Any]
+) -> tuple[list[Any], Mapping[str, Any]]:
+    args, kwargs = [], {}
+    for parameter, argument in zip(parameters, arguments, strict=True):
+        if parameter.kind is _P.VAR_POSITIONAL:
+            args += list(iter(argument))
+        elif parameter.kind is _P.VAR_KEYWORD:
+            kwargs.update(iter(argument.items()))
+        elif parameter.kind is _P.KEYWORD_ONLY:
+            kwargs[parameter.name] = argument
+        else:
+            args.append(argument)
+    return args, kwargs
+
+
+def _message(error: Exception) -> str:
+    # Only what Python itself wrote: other arguments may be placeholders.
+    first = error.args[0] if error.args else ""
+    return first if type(error) is TypeError and type(first) is str else ""
+
+
+def _reason_for(error: Exception, site: Site) -> Reason:
+    step = error.__traceback__
+    while step is not None:
+        code = step.tb_frame.f_code
+        if isinstance(step.tb_frame.f_globals, TracedNames) and not is_library_file(
+            code.co_filename
+        ):
+            site = Site(code.co_filename, step.tb_lineno, code.co_name)
+        step = step.tb_next
+    detail = f" ({_message(error)})" if _message(error) else ""
+    return Reason(f"{name_of(type(error))} on placeholders{detail}", site)

@@ -1,0 +1,173 @@
+"""The dispatcher behind a decorated function: its entries, counters and limits."""
+
+import contextlib
+import functools
+import warnings
+import weakref
+from collections.abc import Callable, Sequence
+from types import CodeType, FunctionType, MethodType
+from typing import Any, NoReturn
+
+from function_cache.dispatcher import Dispatcher
+from function_cache.entry import Entry
+from function_cache.inspection import CacheInfo, Row
+from tracetype import UntypeableError
+from tracing.engine.errors import Reason, Site, TraceError
+from tracing.engine.graph import name_of
+from tracing.engine.pacing import Pacing
+from tracing.engine.scan import scan_decorated, start_of
+from tracing.engine.traces import Traces
+
+MAX_LEAVES = 4_096
+# When this many calls have been typed in vain and fewer replayed, typing pauses for `PAUSE` calls.
+TURNED_AWAY = 64
+PAUSE = 10_000
+MAX_ROWS = 32
+
+Values = tuple[Any, ...]
+
+_runners: "weakref.WeakSet[Runner]" = weakref.WeakSet()
+_eager = False
+
+
+def run_functions_eagerly(run_eagerly: bool) -> None:
+    """Make every decorated function run plain, as for a debugger, or undo that."""
+    global _eager
+    _eager = bool(run_eagerly)
+    for runner in list(_runners):
+        runner.choose_route()
+
+
+def _code_of(fn: Any) -> CodeType | None:
+    while type(fn) in (functools.partial, MethodType):
+        fn = fn.func if type(fn) is functools.partial else fn.__func__
+    if type(fn) is not FunctionType:
+        fn = getattr(type(fn), "__call__", None)  # noqa: B004
+    return fn.__code__ if type(fn) is FunctionType else None
+
+
+class Runner(Dispatcher):
+    """Gives each entry its `Traces`, and keeps the books for all of them."""
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        input_signature: Sequence[Any] | None,
+        reduce_retracing: bool,
+        strict: bool,
+        max_traces: int | None,
+    ) -> None:
+        super().__init__(
+            fn,
+            input_signature=input_signature,
+            reduce_retracing=reduce_retracing,
+            maxsize=max_traces,
+            max_leaves=MAX_LEAVES,
+        )
+        self.strict = strict
+        self.casts = input_signature is not None
+        self.parameters = self._generated.parameters
+        self._code = _code_of(fn)
+        self.start = start_of(self._code) if self._code else Site("<unknown>", 0, name_of(fn))
+        self._reset()
+        _runners.add(self)
+
+    def _reset(self) -> None:
+        self.pacing = Pacing()
+        self.traces = self.plain_calls = 0
+        self._rows: dict[Reason, Row] = {}
+        self._turned_away = self._hits_before = self._pause = 0
+        if _eager:
+            self.choose_route()
+
+    def clear(self) -> None:
+        super().clear()
+        self._reset()
+        self.choose_route()
+
+    def choose_route(self) -> None:
+        """Dispatch on types, unless every function is to run plain."""
+        reason = Reason("run_functions_eagerly is on", self.start)
+        self.bypass(functools.partial(self._run_plain, reason) if _eager else None)
+
+    def build(self, entry: Entry) -> Callable[..., Any]:
+        entry.state = traces = Traces(self, entry)
+        return traces.start
+
+    def hits(self, entry: Entry) -> int:
+        return int(entry.state.hits)
+
+    def cache_info(self) -> CacheInfo:
+        return super().cache_info()._replace(traces=self.traces, plain_calls=self.plain_calls)
+
+    def admit(self, values: Values, cause: str) -> Callable[..., Any] | None:
+        reason = self._code and scan_decorated(self._code)
+        if reason and not self.strict:
+            self.bypass(functools.partial(self._run_plain, reason))
+        reason = reason or self.pacing.stopped
+        return functools.partial(self._turn_away, reason) if reason else None
+
+    def untypeable(self, error: UntypeableError, values: Values) -> Any:
+        remedy = "pass arrays, numbers, text, containers of those, or ordinary objects"
+        reason = Reason(str(error).rstrip("."), self.start, remedy)
+        del error
+        return self._turn_away(reason, *values)
+
+    def _turn_away(self, reason: Reason, *values: Any) -> Any:
+        if self.strict:
+            self.refuse(reason)
+        self._turned_away += 1
+        if self._turned_away >= TURNED_AWAY:
+            hits = self.cache_info().hits
+            if hits - self._hits_before < self._turned_away and not _eager:
+                self._pause = PAUSE
+                self.bypass(functools.partial(self._paused, reason))
+            self._turned_away, self._hits_before = 0, hits
+        return self._run_plain(reason, *values)
+
+    def _paused(self, reason: Reason, *values: Any) -> Any:
+        self._pause -= 1
+        if self._pause <= 0:
+            self.choose_route()
+        self.note_plain(reason)
+        return self.call_plain(*values)
+
+    def _run_plain(self, reason: Reason, *values: Any) -> Any:
+        self.note_plain(reason)
+        return self.call_plain(*values)
+
+    def refuse(self, reason: Reason) -> NoReturn:
+        """Raise what `strict` asks for."""
+        raise TraceError(reason)
+
+    def note_plain(self, reason: Reason, entry: Entry | None = None) -> None:
+        """Count a call that runs the plain function."""
+        self.plain_calls += 1
+        if row := self._rows.get(reason):
+            row.count += 1
+            return
+        if len(self._rows) >= MAX_ROWS:
+            self._rows.clear()
+        self._rows[reason] = self.history.add("plain", reason.cause, entry, str(reason.site))
+
+    def note_trace(self, entry: Entry, cause: str, where: str) -> None:
+        """Count a recording that has become a path."""
+        self.traces += 1
+        self.history.add("trace", cause, entry, where)
+
+    def note_cost(self, traces: Traces, nodes: int, cause: str) -> None:
+        """Stop recording, with one warning, if the recordings are not being replayed."""
+        if self.pacing.stopped or not self.pacing.is_wasteful(traces, nodes):
+            return
+        remedy = "keep what changes at every call out of its arguments, then call cache_clear()"
+        reason = Reason(f"its traces were never reused; the last: {cause}", self.start, remedy)
+        self.pacing.stop(reason)
+        if not self.strict:
+            # Under `-W error` the call must still do what the plain call does.
+            with contextlib.suppress(RuntimeWarning):
+                warnings.warn_explicit(
+                    f"{self.start.function} is no longer traced: {reason.cause}. Remedy: {remedy}.",
+                    RuntimeWarning,
+                    self.start.file,
+                    self.start.line,
+                )

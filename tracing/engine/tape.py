@@ -1,0 +1,211 @@
+"""The growing list of a recording's nodes: run a real call, note it, guard what was assumed."""
+
+import operator
+import sys
+import weakref
+from collections.abc import Callable, Hashable
+from types import FrameType, ModuleType
+from typing import Any, NoReturn
+
+from tracing.engine import primitives
+from tracing.engine.errors import KEEP_OUTSIDE, Reason, Refusal, Site
+from tracing.engine.graph import Node, Op, argument_key, name_of
+from tracing.engine.knowledge import NUMBERS, Kind, is_lasting, is_library_file, is_ours, role_of
+from tracing.engine.placeholder import Placeholder, Traced
+from tracing.engine.rules import RULES
+
+MAX_NODES = 20_000
+
+
+class TracedNames(dict[str, Any]):
+    """The class of an entered function's globals, by which its frames are recognised."""
+
+
+def _node_of(arg: Any) -> Any:
+    return arg.node if type(arg) is Traced else arg
+
+
+def _value_of(arg: Any) -> Any:
+    return arg.value if type(arg) is Traced else arg
+
+
+class Tape:
+    """Holds the nodes. Its methods take `Traced` values and constants, never placeholders."""
+
+    def __init__(self, start: Site) -> None:
+        self.start = start
+        self.nodes: list[Node] = []
+        self.modes: tuple[Callable[[], Any], ...] = ()
+        self.scope = ""
+        self.refusal: Reason | None = None
+        # The recording ended in an exception, which the plain function may or may not raise too.
+        self.raised = False
+        self.outer_frame: FrameType | None = None
+        self._reads: dict[Hashable, Traced] = {}
+        self._guards: set[Hashable] = set()
+
+    def close(self) -> None:
+        """Let go of every real value."""
+        self._reads.clear()
+        self.outer_frame = None
+
+    def _place(self) -> tuple[Site, str]:
+        """Find the user's innermost line, and the library function that it is calling, if any."""
+        frame: FrameType | None = sys._getframe(2)
+        outer = inner = None
+        while frame is not None and frame is not self.outer_frame:
+            if type(frame.f_globals) is not dict and isinstance(frame.f_globals, TracedNames):
+                outer, inner = frame, outer
+                if not is_library_file(frame.f_code.co_filename):
+                    break
+            frame = frame.f_back
+        if outer is None:
+            return self.start, ""
+        site = Site(outer.f_code.co_filename, outer.f_lineno or 0, outer.f_code.co_name)
+        return site, inner.f_code.co_qualname if inner else ""
+
+    def site(self) -> Site:
+        """Return the user's line that is running."""
+        return self._place()[0]
+
+    def refuse(self, cause: str, remedy: str = KEEP_OUTSIDE) -> NoReturn:
+        """End the recording. Calls that pass the guards so far will run plain."""
+        site, callee = self._place()
+        if callee:
+            cause, remedy = f"a call of {callee}, which involves {cause}", KEEP_OUTSIDE
+        self.give_up(Reason(cause, site, remedy))
+
+    def give_up(self, reason: Reason) -> NoReturn:
+        """Like `refuse`, for a reason that has its own line."""
+        self.refusal = self.refusal or reason
+        raise Refusal
+
+    def run(self, target: Callable[..., Any], /, *values: Any, **keywords: Any) -> Any:
+        """Make a real call. C code in between might swallow its exception, so that ends it all."""
+        try:
+            return target(*values, **keywords)
+        except Exception as error:
+            cause = f"{name_of(target)} raised {name_of(type(error))}"
+        self.raised = True
+        self.refuse(cause)
+
+    def node(self, op: Op, target: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Node:
+        """Make a node at the current line."""
+        if kwargs:
+            kwargs = {key: _node_of(arg) for key, arg in kwargs.items()}
+        args = tuple(map(_node_of, args))
+        return Node(op, target, args, kwargs, self.site(), self.modes, scope=self.scope)
+
+    def _append(self, node: Node) -> None:
+        if len(self.nodes) >= MAX_NODES:
+            self.refuse(f"more than {MAX_NODES:,} steps", "replace the loop by an array operation")
+        self.nodes.append(node)
+
+    def record(self, target: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Traced:
+        """Run a pure call and add its node."""
+        keywords = {key: _value_of(arg) for key, arg in kwargs.items()}
+        value = self.run(target, *map(_value_of, args), **keywords)
+        node = self.node("call", target, args, kwargs)
+        self._append(node)
+        traced = Traced(self, node, value)
+        self.describe(traced)
+        return traced
+
+    @staticmethod
+    def describe(traced: Traced) -> None:
+        """Note an array's shape and dtype on its node."""
+        if traced.kind is Kind.ARRAY:
+            traced.node.shape, traced.node.dtype = tuple(traced.value.shape), traced.value.dtype
+
+    def read(self, target: Callable[..., Any], *args: Any) -> Traced:
+        """Record a look at something that exists already, once: nothing changes while we record."""
+        key = (id(target), *[argument_key(_node_of(arg)) for arg in args])
+        if key not in self._reads:
+            self._reads[key] = self.record(target, *args)
+        return self._reads[key]
+
+    def constant(self, value: Any) -> Traced:
+        """Wrap a value that the trace may hold for good."""
+        return Traced(self, value, value)
+
+    def guard(self, test: Callable[..., Any], subject: Traced, *args: Any) -> None:
+        """Require at replay what is true now."""
+        if subject.constant and not any(type(_node_of(arg)) is Node for arg in args):
+            return
+        key = (id(test), id(subject.node), *[argument_key(_node_of(arg)) for arg in args])
+        if key not in self._guards:
+            self._guards.add(key)
+            self._append(self.node("guard", test, (subject, *args), {}))
+
+    def truth(self, traced: Traced) -> bool:
+        """Return a value's truth, under a guard."""
+        outcome: bool = self.run(bool, traced.value)
+        self.guard(operator.truth if outcome else operator.not_, traced)
+        return outcome
+
+    def decide(self, test: Callable[..., Any], *args: Any) -> bool:
+        """Return the outcome of a pure test, under a guard."""
+        return self.truth(self.read(test, *args))
+
+    def same(self, left: Traced, right: Traced) -> bool:
+        """Tell whether two values are one object, under a guard."""
+        outcome = left.value is right.value
+        if left.node is not right.node:
+            self.guard(operator.is_ if outcome else operator.is_not, left, right)
+        return outcome
+
+    def exactly(self, traced: Traced) -> Any:
+        """Return a string or an integer itself, under a guard."""
+        self.guard(primitives.equals, traced, traced.value, type(traced.value))
+        return traced.value
+
+    def know_class(self, traced: Traced) -> type:
+        """Return a value's class, under a guard."""
+        cls = type(traced.value)
+        if not traced.class_known:
+            if is_lasting(cls):
+                self.guard(primitives.has_class, traced, cls)
+            else:
+                self.guard(primitives.has_weak_class, traced, weakref.ref(cls))
+            traced.class_known = True
+        return cls
+
+    def pin(self, traced: Traced, weakly: bool = False) -> None:
+        """Guard on a value's identity. Unless it is held weakly, it is a constant from here on."""
+        if weakly:
+            self.guard(primitives.is_referent, traced, weakref.ref(traced.value))
+        else:
+            self.guard(operator.is_, traced, traced.value)
+            traced.node = traced.value
+        traced.class_known = True
+
+    def hand(self, traced: Traced, outside: bool = True) -> Any:
+        """Give a value to the traced code: `None` and strings bare, the rest as placeholders.
+
+        A value from `outside` may be anything at replay. The result of a pure call on numbers
+        and arrays is again such data, which needs no guard until its class matters.
+        """
+        value = traced.value
+        if value is None:
+            self.guard(operator.is_, traced, None)
+            return None
+        if type(value) is str:
+            return self.exactly(traced)
+        if not traced.class_known and (outside or traced.kind is Kind.OBJECT):
+            if traced.kind is Kind.NUMBER:
+                self.guard(primitives.has_class_among, traced, NUMBERS)
+            elif _belongs_to_library(value):
+                self.pin(traced)
+            else:
+                self.know_class(traced)
+        return Placeholder(traced)
+
+
+def _belongs_to_library(value: Any) -> bool:
+    if type(value) is ModuleType:
+        return sys.modules.get(vars(value).get("__name__", "")) is value
+    if not callable(value):
+        return False
+    if issubclass(type(value), type) and is_lasting(value):
+        return True
+    return id(value) in RULES or is_ours(value) or role_of(value) is not None
