@@ -1,4 +1,4 @@
-/* Counts floats into histogram buckets. binning.py does the same in NumPy, with equal counts.
+/* Counts floats into histogram buckets. binning.py and tallies.py get equal counts in NumPy.
  *
  * The loops are plain C, shaped so that compilers vectorise them. On x86 each is compiled three
  * times, and the widest form that the CPU supports is chosen at import.
@@ -25,14 +25,15 @@ enum {
     ROWS = 16,
     BLOCK = LANES * ROWS, /* values handled at once; their scratch space stays in the L1 cache */
     FEW = 64,             /* up to here, comparing with each bucket beats scattered increments */
-    CELLS = 1 << 16,      /* one for each pattern of a double's top 16 bits */
+    CELLS = 1 << 16,      /* one for each pattern of a float's top 16 bits */
+    COPIES = 4,           /* counters for each slot of a table */
+    WAYS = 32,            /* partial sums, enough to keep the adders busy */
     LONG_WORK = 1 << 16   /* below this, waiting to get the GIL back could outlast the work */
 };
 
 typedef struct { const char *data; size_t size; int kind; } Values;
 typedef struct { double low, high; int64_t skipped; } Extent;
 typedef struct { double sum, squares; } Sums;
-typedef struct { const double *edges; const int32_t *starts; int32_t stride; } Table;
 
 static const size_t ITEM_SIZES[] = {2, 2, 4, 8};
 
@@ -189,57 +190,65 @@ INLINE void equal_loop(Values v, Extent e, int32_t buckets, int64_t *counts) {
     }
 }
 
-/* Adds each finite value to counts[how many edges are at most that value]. */
-INLINE Sums table_loop(Values v, Table t, int64_t *restrict counts) {
-    enum { WAYS = 32 };
-    ALIGNED double room[BLOCK], finite[BLOCK], sum[WAYS] = {0}, squares[WAYS] = {0};
+/* Counts each value in the slot of its bit pattern, and sums the finite ones. A pattern's top 16
+ * bits choose an entry of the table. Adding that entry leaves the slot in the top 16 bits: the
+ * carry out of the lower bits is the exact comparison with the one edge that the cell may hold.
+ * Neighbours count in different copies of a slot, so that they need not wait for each other. */
+#define COUNT_SLOTS(TYPE, x, n, table, slots)                                      \
+    do {                                                                           \
+        const TYPE *bits = (const TYPE *)(x), *entries = (const TYPE *)(table);    \
+        const int shift = 8 * sizeof(TYPE) - 16;                                   \
+        size_t i = 0;                                                              \
+        for (; i + 2 * COPIES <= (n); i += 2 * COPIES)                             \
+            for (int j = 0; j < 2 * COPIES; j++) {                                 \
+                TYPE sum = bits[i + j] + entries[bits[i + j] >> shift];            \
+                (slots)[(size_t)(sum >> shift) * COPIES + j % COPIES]++;           \
+            }                                                                      \
+        for (; i < (n); i++) {                                                     \
+            TYPE sum = bits[i] + entries[bits[i] >> shift];                        \
+            (slots)[(size_t)(sum >> shift) * COPIES]++;                            \
+        }                                                                          \
+    } while (0)
+
+#define ADD_SUMS(x, n, any_skipped, sums, squares)                                 \
+    do {                                                                           \
+        size_t i = 0;                                                              \
+        for (; !(any_skipped) && i + WAYS <= (n); i += WAYS)                       \
+            for (int way = 0; way < WAYS; way++) {                                 \
+                double wide = (x)[i + way];                                        \
+                (sums)[way] += wide, (squares)[way] += wide * wide;                \
+            }                                                                      \
+        for (; i < (n); i++) {                                                     \
+            double wide = (x)[i] - (x)[i] == 0 ? (x)[i] : 0;                       \
+            (sums)[i % WAYS] += wide, (squares)[i % WAYS] += wide * wide;          \
+        }                                                                          \
+    } while (0)
+
+INLINE Sums table_loop(Values v, const void *table, int any_skipped, int64_t *restrict slots) {
+    ALIGNED double sums[WAYS] = {0}, squares[WAYS] = {0};
+    ALIGNED float room[BLOCK];
     for (size_t at = 0; at < v.size; at += BLOCK) {
         size_t n = block_size(v, at);
-        const double *x = as_doubles(v, at, n, room);
-        int64_t bad = 0;
-        for (size_t i = 0; i < n; i++) bad |= x[i] - x[i] != 0;
-        if (bad || n < BLOCK) {
-            size_t kept = 0;
-            for (size_t i = 0; i < n; i++) {
-                finite[kept] = x[i];
-                kept += x[i] - x[i] == 0;
-            }
-            memset(finite + kept, 0, (BLOCK - kept) * sizeof(double));
-            x = finite, n = kept;
+        if (v.kind == FLOAT64) {
+            const double *x = (const double *)v.data + at;
+            COUNT_SLOTS(uint64_t, x, n, table, slots);
+            ADD_SUMS(x, n, any_skipped, sums, squares);
+        } else {
+            const float *x = as_floats(v, at, n, room);
+            COUNT_SLOTS(uint32_t, x, n, table, slots);
+            ADD_SUMS(x, n, any_skipped, sums, squares);
         }
-        for (size_t i = 0; i < BLOCK; i += WAYS)
-            for (int way = 0; way < WAYS; way++) {
-                sum[way] += x[i + way];
-                squares[way] += x[i + way] * x[i + way];
-            }
-        /* The top bits give the first edge that may be greater; a binary search does the rest. */
-        if (t.stride == 1)
-            for (size_t i = 0; i < n; i++) {
-                uint64_t bits;
-                memcpy(&bits, x + i, 8);
-                size_t place = (size_t)t.starts[bits >> 48];
-                counts[place + (x[i] >= t.edges[place])]++;
-            }
-        else
-            for (size_t i = 0; i < n; i++) {
-                uint64_t bits;
-                memcpy(&bits, x + i, 8);
-                size_t place = (size_t)t.starts[bits >> 48];
-                for (size_t stride = (size_t)t.stride; stride; stride >>= 1)
-                    place += stride & (0 - (size_t)(x[i] >= t.edges[place + stride - 1]));
-                counts[place]++;
-            }
     }
-    Sums sums = {0, 0};
-    for (int way = 0; way < WAYS; way++) sums.sum += sum[way], sums.squares += squares[way];
-    return sums;
+    Sums total = {0, 0};
+    for (int way = 0; way < WAYS; way++) total.sum += sums[way], total.squares += squares[way];
+    return total;
 }
 
 typedef struct {
     const char *name;
     Extent (*extent)(Values);
     void (*equal)(Values, Extent, int32_t, int64_t *);
-    Sums (*table)(Values, Table, int64_t *);
+    Sums (*table)(Values, const void *, int, int64_t *);
 } Loops;
 
 #define DEFINE_LOOPS(NAME, TARGET)                                                              \
@@ -247,8 +256,8 @@ typedef struct {
     TARGET static void NAME##_equal(Values v, Extent e, int32_t buckets, int64_t *counts) {     \
         equal_loop(v, e, buckets, counts);                                                      \
     }                                                                                           \
-    TARGET static Sums NAME##_table(Values v, Table t, int64_t *counts) {                       \
-        return table_loop(v, t, counts);                                                        \
+    TARGET static Sums NAME##_table(Values v, const void *table, int any, int64_t *slots) {    \
+        return table_loop(v, table, any, slots);                                                \
     }                                                                                           \
     static const Loops NAME = {#NAME, NAME##_extent, NAME##_equal, NAME##_table};
 
@@ -366,25 +375,24 @@ static PyObject *usual_rows(PyObject *module, PyObject *args) {
     return PyBytes_FromStringAndSize((const char *)rows, buckets * (Py_ssize_t)sizeof rows[0]);
 }
 
-/* `edges` ends in 2 * stride infinities, and no entry of `starts` lies past the first of them. */
+/* `slots` must have room for every slot that the table gives. tallies.py makes them together. */
 static PyObject *count_table(PyObject *module, PyObject *args) {
-    Py_buffer view, edges, starts, counts;
+    Py_buffer view, table, slots;
     Values v;
-    int kind, stride;
+    int kind, any_skipped;
     PyObject *result = NULL;
-    if (!PyArg_ParseTuple(args, "y*iy*y*iw*", &view, &kind, &edges, &starts, &stride, &counts))
+    if (!PyArg_ParseTuple(args, "y*iy*pw*", &view, &kind, &table, &any_skipped, &slots))
         return NULL;
-    if (read_values(&view, kind, &v) && holds(&edges, 8, 2 * (size_t)stride) &&
-        holds(&starts, 4, CELLS) && holds(&counts, 8, (size_t)edges.len / 8 - 2 * stride + 1)) {
+    if (read_values(&view, kind, &v) && holds(&table, kind == FLOAT64 ? 8 : 4, CELLS) &&
+        holds(&slots, 8, COPIES)) {
         PyThreadState *thread = let_others_run(v);
-        Sums sums = loops->table(v, (Table){edges.buf, starts.buf, stride}, counts.buf);
+        Sums sums = loops->table(v, table.buf, any_skipped, slots.buf);
         resume(thread);
         result = Py_BuildValue("dd", sums.sum, sums.squares);
     }
     PyBuffer_Release(&view);
-    PyBuffer_Release(&edges);
-    PyBuffer_Release(&starts);
-    PyBuffer_Release(&counts);
+    PyBuffer_Release(&table);
+    PyBuffer_Release(&slots);
     return result;
 }
 

@@ -22,15 +22,9 @@ def usual_rows(values: NDArray[Any], kind: int, buckets: int, /) -> bytes | None
     """Return float64 rows of (left, right, count), or None if the input needs special care."""
 
 def count_table(
-    values: NDArray[Any],
-    kind: int,
-    edges: NDArray[Any],
-    starts: NDArray[Any],
-    stride: int,
-    counts: NDArray[Any],
-    /,
+    values: NDArray[Any], kind: int, table: NDArray[Any], any_skipped: bool, slots: NDArray[Any], /
 ) -> tuple[float, float]:
-    """Add to the counts between sorted edges, and return the sum and the sum of squares."""
+    """Add to four int64 counts per slot of the table; return the finite sum and sum of squares."""
 
 def choose(bits: int, /) -> str:
     """Use the CPU's widest loops of at most `bits` bits a vector, and return their name."""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from tracing.summary.inputs import bfloat16_bits, real_array
 from tracing.summary.parallel import MAX_THREADS, in_parallel
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
+    from numpy.typing import NDArray
 
 Result = TypeVar("Result")
 
@@ -26,13 +25,14 @@ except ImportError:  # Installed without a compiler.
 
 _FLOAT16, _BFLOAT16, _FLOAT32, _FLOAT64 = range(4)  # As in the kernel.
 _KINDS: dict[Any, int] = {np.dtype("e"): _FLOAT16, np.dtype("f"): _FLOAT32, np.dtype("d"): _FLOAT64}
-_CHUNK = 1 << 16  # NumPy's temporaries of this many values stay in the cache.
+_CHUNK = 1 << 17  # NumPy's temporaries of this many values stay in the cache.
 _PER_THREAD = 1 << 21  # Fewer values would not pay for starting a thread.
 _FEW_BUCKETS = 64
+_nditer: Any = np.nditer  # NumPy's stubs misspell the flag "contig".
 
 
 class HostValues:
-    """An array's values in no particular order. Whatever its dtype and strides, it is not copied."""
+    """An array's values in no particular order. It is never copied whole."""
 
     __slots__ = ("array", "kind", "size", "whole")
 
@@ -55,9 +55,14 @@ class HostValues:
         # Whether the kernel can read it as it is.
         self.whole: bool = kind is not None and flags.c_contiguous and flags.aligned
 
+    @property
+    def float_type(self) -> Any:
+        """The narrower of float32 and float64 that holds the values."""
+        return np.float64 if self.kind == _FLOAT64 else np.float32
+
     def _chunks(self) -> Iterator[NDArray[Any]]:
         """Yield contiguous pieces of `kind`. Each is valid until the next."""
-        return np.nditer(  # type: ignore[return-value]
+        pieces: Iterator[NDArray[Any]] = _nditer(
             self.array,
             flags=["external_loop", "buffered", "zerosize_ok"],
             op_flags=[["readonly", "contig", "aligned"]],
@@ -65,6 +70,7 @@ class HostValues:
             casting="unsafe",
             buffersize=_CHUNK,
         )
+        return pieces
 
     def by_kernel(self, function: Callable[[NDArray[Any]], Result]) -> Iterator[Result]:
         """Apply `function` to contiguous pieces of `kind`, on several threads if they are large."""
@@ -108,10 +114,13 @@ class HostValues:
 
         if kernel is not None and buckets.scale == 1:
             return sum(self.by_kernel(count_piece), total)
-        if self.kind != _FLOAT64 and buckets.count <= _FEW_BUCKETS and self.size >= 2 * _CHUNK:
-            return _count_by_comparing(self.floats(any_skipped), buckets)
+        quick = self.kind != _FLOAT64 and buckets.count <= _FEW_BUCKETS
+        quick = quick and 1e-30 < buckets.high - buckets.low < 1e37  # Well within float32.
         for chunk in self.floats(any_skipped):
-            total += np.bincount(buckets.index(chunk), minlength=buckets.count)
+            if quick and chunk.size >= _CHUNK // 8:
+                total += _count_quickly(chunk, buckets)
+            else:
+                total += np.bincount(buckets.index(chunk), minlength=buckets.count)
         return total
 
 
@@ -124,77 +133,20 @@ def _numpy_extent(chunk: NDArray[Any]) -> Extent:
     return extent._replace(skipped=chunk.size - finite.size)
 
 
-def _count_by_comparing(chunks: Iterator[NDArray[Any]], buckets: Buckets) -> NDArray[np.int64]:
-    """NumPy vectorises comparing and counting, so a pass for each bucket beats `bincount`."""
-    thresholds = [np.array(each) for each in buckets.thresholds(np.float32)]
-    at_least = [0] * (buckets.count + 1)
-    room = np.empty(_CHUNK, bool)
-    for chunk in chunks:
-        at_least[0] += chunk.size
-        reached = room[: chunk.size] if chunk.size <= _CHUNK else None
-        for bucket, threshold in enumerate(thresholds, 1):
-            at_least[bucket] += int(np.count_nonzero(np.greater_equal(chunk, threshold, reached)))
-    return -np.diff(at_least)
-
-
-class Tally(NamedTuple):
-    """What `tally` finds. All but `skipped` describe the finite values alone.
-
-    Without any, `min` is infinity and `max` its negative.
-    """
-
-    counts: NDArray[np.int64]
-    min: float
-    max: float
-    sum: float
-    sum_squares: float
-    skipped: int
-
-
-@functools.lru_cache(maxsize=8)
-def _lookup(edge_bytes: bytes) -> tuple[NDArray[np.float64], NDArray[np.int32], int]:
-    """Return the kernel's padded edges, its start for each top 16 bits, and its first stride."""
-    edges = np.frombuffer(edge_bytes)
-    cells = np.arange(1 << 16, dtype=np.uint64) << np.uint64(48)
-    inner, outer = cells.view(np.float64), (cells | np.uint64(2**48 - 1)).view(np.float64)
-    finite = np.isfinite(inner)
-    ends = [np.searchsorted(edges, np.where(finite, end, 0), "right") for end in (inner, outer)]
-    stride = 1 << max(int(np.abs(ends[0] - ends[1]).max()).bit_length() - 1, 0)
-    padded = np.append(edges, np.full(2 * stride, np.inf))
-    return padded, np.minimum(*ends).astype(np.int32), stride
-
-
-def tally(data: Any, edges: ArrayLike, tag: str) -> Tally:
-    """Count an array's finite values between sorted edges. `tag` is only for errors.
-
-    `counts[i]` is the number of values with `edges[i - 1] <= value < edges[i]`, so there is one
-    more count than edges: the first is for values below all edges, the last for the rest.
-    """
-    edges = np.asarray(edges, np.float64)
-    if edges.ndim != 1 or np.isnan(edges).any() or (edges[1:] < edges[:-1]).any():
-        raise ValueError(f"The bucket edges for {tag!r} must be one ascending list of numbers.")
-    values = HostValues(data, tag)
-    size = len(edges) + 1
-
-    def with_kernel(piece: NDArray[Any]) -> tuple[NDArray[np.int64], float, float]:
-        counts = np.zeros(size, np.int64)
-        return counts, *kernel.count_table(piece, values.kind, *table, counts)
-
-    def with_numpy(chunk: NDArray[Any]) -> tuple[NDArray[np.int64], float, float]:
-        wide = np.sort(chunk).astype(np.float64, copy=False)
-        counts = np.diff(wide.searchsorted(edges), prepend=0, append=wide.size)
-        with np.errstate(all="ignore"):
-            return counts, float(wide.sum()), float(np.einsum("i,i", wide, wide))
-
-    extent = values.extent()
-    if kernel is None:
-        parts: Iterator[Any] = map(with_numpy, values.floats(extent.skipped > 0))
-    else:
-        table = _lookup(edges.tobytes())
-        parts = values.by_kernel(with_kernel)
-    counts, total, squares = np.zeros(size, np.int64), 0.0, 0.0
-    for part in parts:
-        counts += part[0]
-        total += part[1]
-        squares += part[2]
-    return Tally(counts, extent.low, extent.high, total, squares, extent.skipped)
+def _count_quickly(chunk: NDArray[np.float32], buckets: Buckets) -> NDArray[np.intp]:
+    """Count into few buckets in float32, and by the definition only next to an edge."""
+    count = buckets.count
+    places = chunk - np.float32(buckets.low)
+    places *= np.float32(512 / buckets.width)  # In 512ths of a bucket, and off by far less.
+    units = places.astype(np.uint16)
+    units += 1
+    units.clip(np.uint16(2), np.uint16(512 * count - 1), out=units)  # The outer edges are sure.
+    index = (units >> 9).astype(np.uint8)
+    near = np.flatnonzero((units & 511) < 2)
+    index[near] = buckets.index(chunk[near])
+    # `bincount` is most of the cost, so it takes two values at a time.
+    even = index.size // 2 * 2
+    pairs = np.bincount(index[:even].view(np.uint16), minlength=256 * count).reshape(count, 256)
+    counts: NDArray[np.intp] = pairs.sum(1) + pairs[:, :count].sum(0)
+    counts[index[even:]] += 1
+    return counts

@@ -81,4 +81,5 @@ class Buckets:
             middle = (below >> 1) + (above >> 1) + (below & above & 1)
             reached = reaches(middle)
             below, above = np.where(reached, below, middle), np.where(reached, middle, above)
-        return flip(above).view(dtype)
+        thresholds: NDArray[Any] = flip(above).view(dtype)
+        return thresholds

@@ -101,7 +101,7 @@ def histogram(
 def image(
     name: Name, data: Any, step: Any = None, max_outputs: int = 3, description: str | None = None
 ) -> bool:
-    """Write the first pictures of a `[k, height, width, channels]` array. Floats run from 0 to 1."""
+    """Write the first pictures of a `[k, height, width, channels]` array. 1.0 is white."""
     place = destination(name, "image_summary", step)
     if place is None:
         return False

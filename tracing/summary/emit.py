@@ -1,6 +1,5 @@
 """The two ends of every summary call: where it goes, and handing it to the writer."""
 
-import operator
 import time
 from typing import Any
 
@@ -32,14 +31,14 @@ def joined_tag(scope: str, name: Any, default_name: str) -> str:
 
 
 @pure
-def as_step(step: Any, tag: str) -> int:
+def as_step(step: object, tag: str) -> int:
     """Return a step as an int. Any whole number that fits an int64 will do, in any container."""
     if type(step) is not int:
         if step is None:
             remedy = "Pass step=, or set a default with summary.set_step() or as_default(step=)."
             raise ValueError(problem(tag, "there is no step", remedy))
-        if hasattr(step, "__index__") and not hasattr(step, "__array__"):
-            return as_step(int(operator.index(step)), tag)
+        if not hasattr(step, "__array__") and hasattr(step, "__index__"):
+            return as_step(int(step.__index__()), tag)
         number = as_number(step, tag, "the step")
         if isinstance(number, float) and not number.is_integer():
             remedy = "Round it, or count batches instead."

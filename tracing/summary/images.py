@@ -18,15 +18,16 @@ if TYPE_CHECKING:
 
 def as_pixels(array: NDArray[Any], tag: str) -> NDArray[np.uint8]:
     """Return an array as uint8: floats from 0 to 1, and integers over their positive range."""
+    pixels: NDArray[Any]
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind == "b":
-        return array * np.uint8(255)
+        return np.where(array, np.uint8(255), np.uint8(0))
     if array.dtype.kind == "f":
         with np.errstate(all="ignore"):
             scaled = np.multiply(array, 255.5, dtype=np.result_type(array.dtype, np.float32))
             scaled[np.isnan(scaled)] = 0
-            pixels: NDArray[np.uint8] = scaled.clip(0, 255, out=scaled).astype(np.uint8)
+            pixels = scaled.clip(0, 255, out=scaled).astype(np.uint8)
         return pixels
     extra_bits = np.iinfo(array.dtype).max.bit_length() - 8
     positive = np.maximum(array, 0)
@@ -68,6 +69,6 @@ def encode_image(tag: str, data: Any, max_outputs: Any = 3, description: Any = N
         raise ValueError(problem(tag, what, _shape_remedy(shape)))
     count = as_count(max_outputs, tag, "max_outputs")
     pictures = real_array(data[:count] if count < shape[0] else data, tag)
-    strings = [b"%d" % shape[2], b"%d" % shape[1], *map(encode_png, as_pixels(pictures, tag))]
-    tensor = encode_strings(strings, [len(strings)])
+    files = map(encode_png, as_pixels(pictures, tag))
+    tensor = encode_strings([b"%d" % shape[2], b"%d" % shape[1], *files], [2 + len(pictures)])
     return summary_of(tag, TENSOR, tensor, plugin_metadata(tag, "images", description))

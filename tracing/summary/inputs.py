@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import sys
 import warnings
+from collections.abc import Callable
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from tracetype.arrays import library_of
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_NUMPY_READERS: dict[type, Any] = {
+_READERS: dict[type, Callable[[Any], int | float]] = {
     **dict.fromkeys((np.float16, np.float32, np.float64, np.longdouble), float),
     **dict.fromkeys((np.dtype(code).type for code in "?bhilqBHILQ"), int),
     **{float: float, int: int, bool: int},
@@ -63,7 +64,7 @@ def as_array(data: Any, tag: str) -> NDArray[Any]:
     return as_array([as_array(item, tag) for item in data], tag)
 
 
-def real_array(data: Any, tag: str) -> NDArray[Any]:
+def real_array(data: Any, tag: str, role: str = "the data") -> NDArray[Any]:
     """Return `data` as an array of NumPy's own bools, integers or floats."""
     array = as_array(data, tag)
     dtype = array.dtype
@@ -74,9 +75,9 @@ def real_array(data: Any, tag: str) -> NDArray[Any]:
     if dtype.kind == "O" and all(isinstance(item, numbers.Real) for item in array.flat):
         return np.array([to_float(item) for item in array.flat]).reshape(array.shape)
     found = type(data).__name__ if dtype.kind == "O" or not array.ndim else f"dtype {dtype}"
-    remedies = {"c": "Log its abs() or its real part.", "U": "For text, use summary.text()."}
+    remedies = {"c": "Log its abs() or its real part.", "U": "Convert it to a number first."}
     remedy = remedies.get(dtype.kind, "Pass a number, or an array of numbers.")
-    raise TypeError(problem(tag, f"expected real numbers, but got {found}", remedy))
+    raise TypeError(problem(tag, f"expected real numbers as {role}, but got {found}", remedy))
 
 
 def bfloat16_bits(data: Any, tag: str) -> NDArray[np.uint16] | None:
@@ -109,10 +110,8 @@ def to_float(number: Any) -> float:
 
 def as_number(value: Any, tag: str, role: str) -> int | float:
     """Return a number, or an array's only element, as a Python int or float."""
-    number: int | float
-    if (reader := _NUMPY_READERS.get(type(value))) is not None:
-        number = reader(value)
-        return number
+    if (reader := _READERS.get(type(value))) is not None:
+        return reader(value)
     shape = None
     if library_of(value) is not None:
         try:
@@ -120,16 +119,12 @@ def as_number(value: Any, tag: str, role: str) -> int | float:
         except (TypeError, ValueError, RuntimeError, AttributeError):
             shape = tuple(value.shape)  # The general way below words the error.
         else:
-            if type(number) is float or type(number) is int:
+            if isinstance(number, float) or type(number) is int:
                 return number
     elif isinstance(value, numbers.Number) and not isinstance(value, complex):
         return int(value) if isinstance(value, numbers.Integral) else to_float(value)
     if shape is None or set(shape) <= {1}:
-        try:
-            array = real_array(value, tag)
-        except TypeError as error:
-            error.add_note(f"This is about {role}.")
-            raise
+        array = real_array(value, tag, role)
         if array.size == 1:
             return float(array.flat[0]) if array.dtype.kind == "f" else int(array.flat[0])
         shape = array.shape

@@ -17,7 +17,7 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By channels: grey, grey and alpha, RGB, RGBA.
 _UP_FILTER = 2
 _ZLIB_HEADER = b"\x78\x01"
-_BAND_BYTES = 1 << 18  # A band of rows this large pays for its thread and fits in the cache.
+_BAND_BYTES = 1 << 17  # A band of rows this large pays for a thread, and fits in the cache.
 _ADLER_BASE = 65521
 _U32 = struct.Struct(">I")
 

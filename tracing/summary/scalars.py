@@ -24,8 +24,8 @@ _FLOAT = struct.Struct("<f")
 # STEP_HIGH, where they change once in 128 steps.
 STEP_LOW = [0x8010 | low << 8 for low in range(128)]
 STEP_HIGH: dict[int, int] = {}
-_EVENT_START = "<BdHI"  # The key of wall_time, wall_time, and the two parts of the step.
-_EVENT_START_SIZE = struct.calcsize(_EVENT_START)
+_EVENT_START = "BdHI"  # The key of wall_time, wall_time, and the two parts of the step.
+_EVENT_START_SIZE = struct.calcsize("<" + _EVENT_START)
 
 
 def learn_step(step: int) -> bool:
@@ -74,30 +74,37 @@ def encode_scalar(tag: str, data: Any, description: Any = None) -> bytes:
     return _head(tag, metadata) + _float32(as_float(data, tag))
 
 
+def _in_parts(fields: list[str]) -> list[list[str]]:
+    """Group values into calls of at most 30 arguments. CPython passes more by way of a list."""
+    return [fields[start : start + 13] for start in range(0, len(fields), 13)]
+
+
 @functools.lru_cache(maxsize=256)
-def _packs(sizes: tuple[int, ...]) -> tuple[bytes, Pack, Pack, bytes]:
+def _packs(sizes: tuple[int, ...]) -> tuple[bytes, list[Pack], Pack, bytes]:
     """Return all that an event's layout takes from the sizes of its heads."""
     summary_size = sum(sizes) + 4 * len(sizes)
     opening = field_header(SUMMARY, summary_size)
-    fields = "".join(f"{size}sf" for size in (len(opening) + sizes[0], *sizes[1:]))
+    fields = [f"{size}sf" for size in (len(opening) + sizes[0], *sizes[1:])]
+    fields[0] = _EVENT_START + fields[0]
+    parts: list[Pack] = [struct.Struct("<" + "".join(part)).pack for part in _in_parts(fields)]
     size = _EVENT_START_SIZE + len(opening) + summary_size
     pack_record = struct.Struct(f"<12s{size}sI").pack
-    return opening, struct.Struct(_EVENT_START + fields).pack, pack_record, header(size)
+    return opening, parts, pack_record, header(size)
 
 
 def scalar_layout(tag: str) -> tuple[Pack, bytes, Pack, bytes]:
-    """Return one scalar's `(pack_event, head, pack_record, header)`, as `_PACKER` uses them."""
+    """Return `(pack_event, head, pack_record, header)`, for packing one scalar inline."""
     head = _head(tag)
-    opening, pack_event, pack_record, record_header = _packs((len(head),))
+    opening, (pack_event,), pack_record, record_header = _packs((len(head),))
     return pack_event, opening + head, pack_record, record_header
 
 
 # Multiplying by 2**32 + 1 and shifting is `records.mask`'s rotation, in one operation fewer.
 _PACKER = """
-def bind(pack_event, pack_record, header, careful, {heads}):
+def bind(pack_record, header, careful, {packs}, {heads}):
     def pack(step, {values}):
         try:
-            event = pack_event(9, now(), STEP_LOW[step & 127], STEP_HIGH[step >> 7], {fields})
+            event = {event}
         except (KeyError, OverflowError, struct_error):
             return careful(step, {values})
         masked = (crc32c(event) * 0x100000001 >> 15) + {mask_delta} & 0xFFFFFFFF
@@ -110,10 +117,14 @@ _MAX_GENERATED = 256  # Compiling takes longer than it saves beyond this many va
 @functools.cache
 def _binder(count: int) -> Callable[..., Pack]:
     """Compile the packer of `count` values. Its text holds nothing but numbered names."""
+    fields = [f"head{i}, value{i}" for i in range(count)]
+    fields[0] = "9, now(), STEP_LOW[step & 127], STEP_HIGH[step >> 7], " + fields[0]
+    calls = [f"pack{i}({', '.join(part)})" for i, part in enumerate(_in_parts(fields))]
     source = _PACKER.format(
+        packs=", ".join(f"pack{i}" for i in range(len(calls))),
         heads=", ".join(f"head{i}" for i in range(count)),
         values=", ".join(f"value{i}" for i in range(count)),
-        fields=", ".join(f"head{i}, value{i}" for i in range(count)),
+        event=" + ".join(calls) if len(calls) < 3 else f"b''.join(({', '.join(calls)}))",
         mask_delta=MASK_DELTA,
     )
     namespace: dict[str, Any] = {
@@ -160,6 +171,6 @@ def scalar_packer(tags: tuple[str, ...]) -> Pack:
     if not 0 < len(tags) <= _MAX_GENERATED:
         return careful
     heads = [_head(tag) for tag in tags]
-    opening, pack_event, pack_record, record_header = _packs(tuple(map(len, heads)))
+    opening, packs, pack_record, record_header = _packs(tuple(map(len, heads)))
     heads[0] = opening + heads[0]
-    return _binder(len(tags))(pack_event, pack_record, record_header, careful, *heads)
+    return _binder(len(tags))(pack_record, record_header, careful, *packs, *heads)

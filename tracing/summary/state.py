@@ -47,7 +47,7 @@ class _FollowsStep(State):
     __slots__ = ()
 
     @property
-    def step(self) -> Any:  # type: ignore[override]
+    def step(self) -> Any:
         return _process.step
 
 

@@ -42,7 +42,7 @@ class SummaryWriter:
         return WriterBlock(self, step)
 
     def set_as_default(self, step: Any = None) -> None:
-        """Be the default writer of the whole process, with `step`, if given, as the default step."""
+        """Be the default writer of the whole process. `step`, if given, is the default step."""
         self._check_open()
         set_process_default(self, step)
 

@@ -1,0 +1,230 @@
+import sys
+import tracemalloc
+import warnings
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from tests.tracing.summary.reading import decoded, only_value
+from tracing import summary
+from tracing.summary import binning, devices
+from tracing.summary.histograms import encode_histogram
+from tracing.summary.tallies import tally
+
+pytestmark = pytest.mark.filterwarnings("ignore:The histogram")
+KERNEL = binning.kernel
+FLOATS = [np.float16, jnp.bfloat16, np.float32, np.float64]
+SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+
+
+@pytest.fixture(params=["numpy", 128, 256, 512], scope="module")
+def each_way(request):
+    """Count with NumPy, and with each width of the kernel that this CPU runs."""
+    if request.param == "numpy":
+        binning.kernel = None
+    elif KERNEL is None:
+        pytest.skip("the kernel is not built")
+    else:
+        KERNEL.choose(request.param)
+    yield
+    binning.kernel = KERNEL
+    if KERNEL:
+        KERNEL.choose(512)
+
+
+def rows(data, buckets=None):
+    return decoded(encode_histogram("h", data, buckets))
+
+
+def by_definition(data, count):
+    """TensorFlow's rule, on the finite values."""
+    with np.errstate(all="ignore"):
+        x = np.asarray(data).astype(np.float64).ravel()
+    x = x[np.isfinite(x)]
+    width = (x.max() - x.min()) / count
+    index = np.minimum(np.floor((x - x.min()) / width), count - 1).astype(int)
+    edges = np.append(x.min() + width * np.arange(count), x.max())
+    return np.stack([edges[:-1], edges[1:], np.bincount(index, minlength=count)], axis=1)
+
+
+@st.composite
+def crowded_at_edges(draw):
+    """Floats on and beside every edge, thinly spread among others."""
+    dtype, count = draw(st.sampled_from(FLOATS)), draw(st.sampled_from([1, 2, 7, 30, 64, 65, 500]))
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    scale = 10.0 ** draw(st.integers(-4, 3) if dtype is np.float16 else st.integers(-32, 36))
+    low = draw(st.sampled_from([0, -1, -0.3, 0.7, 20])) * scale
+    ends = np.array([low, low + draw(st.sampled_from([1, 2, 3.3])) * scale]).astype(dtype)
+    edges = np.linspace(*ends.astype(np.float64), count + 1).astype(dtype)
+    near = [edges, np.nextafter(edges, ends[0]), np.nextafter(edges, ends[1])]
+    others = rng.uniform(*ends.astype(np.float64), draw(st.sampled_from([0, 900, 140_000])))
+    bad = np.array(draw(st.sampled_from([[], [], [np.nan, np.inf, -np.inf, -np.nan]])), dtype)
+    return rng.permutation(np.concatenate([ends, *near, others.astype(dtype), bad])), count
+
+
+@SEEDED
+@given(crowded_at_edges())
+def test_counts_follow_the_definition_on_the_edges(each_way, case):
+    np.testing.assert_array_equal(rows(*case), by_definition(*case))
+
+
+@SEEDED
+@given(arrays(st.sampled_from(["e", "f", "d"]), st.integers(0, 200)), st.integers(1, 70))
+def test_any_floats_give_ordered_finite_rows_that_count_each_once(each_way, data, count):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "(?!The histogram)")
+        left, right, counts = rows(data, count).T
+    finite = data[np.isfinite(data)]
+    assert counts.sum() == finite.size
+    assert (left <= right).all() and (left[1:] == right[:-1]).all()
+    assert (left[0], right[-1]) == ((finite.min(), finite.max()) if finite.size else (0, 0))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, jnp.bfloat16])
+def test_every_16_bit_float(each_way, dtype):
+    patterns = np.arange(2**16, dtype=np.uint16)
+    for data in (patterns.view(dtype), patterns[(patterns & 0x7FFF) < 0x500].view(dtype)):
+        np.testing.assert_array_equal(rows(data), by_definition(data, 30))
+
+
+@pytest.mark.parametrize(
+    ("data", "buckets", "expected"),
+    [
+        (range(5), 4, [(0, 1, 1), (1, 2, 1), (2, 3, 1), (3, 4, 2)]),
+        ([], 2, [(0, 0, 0)] * 2),
+        ([np.nan], 2, [(0, 0, 0)] * 2),
+        ([1, 2], 0, np.zeros((0, 3))),
+        ([1e25], 2, [(1e25, 1e25, 0), (1e25, 1e25, 1)]),
+        ([1, 2, np.nan], 2, [(1, 1.5, 1), (1.5, 2, 1)]),
+        ([1, 2, np.inf], 2, [(1, 1.5, 1), (1.5, 2, 1)]),
+        ([-1e308, 1e308], 2, [(-1e308, 0, 1), (0, 1e308, 1)]),
+        ([0, 5e-324], 2, [(0, 0, 1), (0, 5e-324, 1)]),
+        ([0, 2**70], 1, [(0, 2.0**70, 2)]),
+        ([True, False, True], 2, [(0, 0.5, 1), (0.5, 1, 2)]),
+    ],
+)
+def test_awkward_values(each_way, data, buckets, expected):
+    np.testing.assert_array_equal(rows(data, buckets), expected)
+
+
+def test_every_layout_and_library_gives_the_same(each_way):
+    x = np.random.default_rng(0).integers(-99, 99, (300, 500)).astype(np.float32)
+    unaligned = np.frombuffer(b"\0" + x.tobytes(), np.float32, offset=1)
+    tensor = torch.tensor(x, requires_grad=True)
+    forms = [x.T, x[::-1], np.repeat(x, 2, 1)[:, ::2], unaligned, x.astype(">f4"), list(tensor)]
+    forms += [x.astype(dtype) for dtype in (np.int8, np.int64, np.longdouble)]
+    forms += [tensor, tensor.T, tensor.half(), tensor.bfloat16(), tensor.long()]
+    forms += [tensor.bfloat16().repeat_interleave(2, 1)[:, ::2], torch.nn.Parameter(tensor)]
+    forms += [jnp.asarray(x), jnp.asarray(x, jnp.bfloat16)]
+    for form in forms:
+        np.testing.assert_array_equal(rows(form), by_definition(x, 30))
+
+
+def test_threads_count_each_value_once(each_way, monkeypatch):
+    monkeypatch.setattr(binning, "_PER_THREAD", 70_000)
+    x = np.random.default_rng(0).normal(size=300_001).astype(np.float32)
+    x[:140_000] = np.nan
+    np.testing.assert_array_equal(rows(x), by_definition(x, 30))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16, np.int32])
+def test_the_input_is_not_copied(each_way, dtype):
+    x = np.resize(np.arange(100).astype(dtype), 6_000_000)
+    for data in (x, x[::2]):
+        tracemalloc.start()
+        total = rows(data)[:, 2].sum()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert total == data.size
+        assert peak < 5e6
+
+
+def test_one_warning_per_tag_counts_what_is_left_out(read):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for tag in "aab":
+            assert summary.histogram(tag, [1, 2, np.nan, np.inf, 3], step=0)
+    assert [str(each.message)[:42] for each in caught] == [
+        f"The histogram '{tag}' leaves out 2 of 5 values" for tag in "ab"
+    ]
+    assert caught[0].filename == __file__
+    assert [value[:, 2].sum() for _, _, value in read()] == [3, 3, 3]
+
+
+def test_metadata_and_bad_input():
+    metadata = only_value(encode_histogram("h", [1], None, "why")).metadata
+    assert (metadata.plugin_data.plugin_name, metadata.summary_description) == ("histograms", "why")
+    for data in (["a"], None, [1j], {"a": 1}):
+        with pytest.raises(TypeError, match="'h'.*real numbers"):
+            rows(data)
+    with pytest.raises(ValueError, match="'h'.*one dense array"):
+        rows([[1], [1, 2]])
+    for buckets in (-1, 2.5, 10**9):
+        with pytest.raises(ValueError, match="'h': buckets is"):
+            rows([1], buckets)
+
+
+@pytest.fixture
+def cpu_as_accelerator(monkeypatch):
+    monkeypatch.setattr(devices, "is_accelerator", lambda device: True)
+    monkeypatch.setattr(devices, "MIN_SIZE", 1)
+    monkeypatch.setattr(devices, "_CHUNK", 50_000)
+    monkeypatch.setattr("tracing.summary.histograms.HostValues", None)  # It must not be used.
+
+
+def test_counting_on_a_torch_device_is_exact(cpu_as_accelerator):
+    @SEEDED
+    @given(crowded_at_edges())
+    def check(case):
+        data, count = case
+        tensor = torch.tensor(data.astype(np.float64)).to(getattr(torch, data.dtype.name))
+        np.testing.assert_array_equal(rows(tensor.requires_grad_(), count), by_definition(*case))
+
+    check()
+    np.testing.assert_array_equal(rows(torch.tensor([np.nan]), 1), [(0, 0, 0)])
+    np.testing.assert_array_equal(rows(torch.ones(2, 2), 1), [(1, 1, 4)])
+
+
+@pytest.mark.parametrize("dtype", FLOATS[:3])
+def test_counting_on_a_jax_device_is_exact(cpu_as_accelerator, dtype):
+    data = np.append(np.linspace(-3, 3, 3001), [np.nan, np.inf, -np.inf]).astype(dtype)
+    np.testing.assert_array_equal(rows(jnp.asarray(data).reshape(2, -1)), by_definition(data, 30))
+
+
+def test_host_tensors_are_counted_on_the_host():
+    assert devices.device_values(torch.ones(2**16)) is None
+    assert devices.device_values(jnp.ones(2**16)) is None
+
+
+POSITIVE = np.cumprod([1e-12] + [1.1] * 773)
+EXPONENTIAL = np.concatenate([-POSITIVE[::-1], [0], POSITIVE])
+LEGACY = np.concatenate([[-sys.float_info.max], EXPONENTIAL, [sys.float_info.max]])
+TABLES = [EXPONENTIAL, LEGACY, np.linspace(1, 1.01, 999), [-np.inf, 0, 0, 1, np.inf], [2], []]
+
+
+@pytest.mark.parametrize("edges", TABLES, ids=len)
+@pytest.mark.parametrize("dtype", [*FLOATS, np.int32])
+def test_tally_is_a_binary_search(each_way, edges, dtype):
+    near = [edges, np.nextafter(edges, -1), np.nextafter(edges, 2), [0, -0.0, np.nan, 1.005]]
+    with np.errstate(all="ignore"):
+        data = np.concatenate([*near, np.random.default_rng(0).normal(size=3000)]).astype(dtype)
+        finite = data.astype(np.float64)[np.isfinite(data)]
+    found = tally(data, edges, "h")
+    expected = np.bincount(np.searchsorted(edges, finite, "right"), minlength=len(edges) + 1)
+    np.testing.assert_array_equal(found.counts, expected)
+    assert (found.min, found.max) == (finite.min(), finite.max())
+    assert found.skipped == data.size - finite.size
+
+
+def test_tally_sums_the_finite_values(each_way):
+    x = np.append(np.arange(100_000), np.inf).astype(np.float32)
+    found = tally(x, EXPONENTIAL, "h")
+    assert (found.sum, found.sum_squares) == (sum(range(10**5)), sum(i * i for i in range(10**5)))
+    assert tally([], [0], "h")[1:] == (np.inf, -np.inf, 0, 0, 0)
+    with pytest.raises(ValueError, match="'h'.*ascending"):
+        tally(x, [2, 1], "h")
