@@ -141,7 +141,7 @@ class Dispatcher:
 
     def hits(self, entry: Entry) -> int:
         """Return how many calls found `entry` ready."""
-        return entry.calls - entry.made_by_call
+        return max(entry.calls - entry.made_by_call, 0)
 
     def cache_info(self) -> CacheInfo:
         """Return the counters since the last `clear`."""
@@ -237,6 +237,8 @@ class Dispatcher:
 
     def _miss(self, values: Values, fingerprint: int) -> Target:
         """Return the target of a call that no guard has taken."""
+        if sys.is_finalizing():  # Imports fail by now, and a frozen thread may hold the lock.
+            return self.call_plain
         try:
             request = self._request(values, calling=True, fingerprint=fingerprint)
         except UntypeableError as error:

@@ -148,7 +148,7 @@ class FunctionType(inspect.Signature):
             placeholder_context.update_naming_scope(parameter.name)
             arguments[parameter.name] = constraint.placeholder_value(placeholder_context)
         signature = self if self._as_called is self._ordered else FunctionType(self._as_called)
-        return inspect.BoundArguments(signature, arguments)  # type: ignore[arg-type]
+        return inspect.BoundArguments(signature, arguments)
 
     def _input_order(self) -> list[Parameter]:
         keywords = [p for p in self._ordered if p.kind is p.KEYWORD_ONLY]
@@ -207,7 +207,7 @@ class FunctionType(inspect.Signature):
             raise ValueError(f"{self.output!r} takes {len(expected)} arrays, not {len(values)}.")
         return self.output.from_tensors(iter(values))
 
-    def replace(self, **changes: Any) -> FunctionType:  # type: ignore[override]
+    def replace(self, **changes: Any) -> FunctionType:
         """Return a copy with other `parameters`, `captures` or `return_annotation`."""
         fields = {
             "parameters": self._ordered,
@@ -219,19 +219,20 @@ class FunctionType(inspect.Signature):
             copy._as_called = self._as_called
         return copy
 
-    __replace__ = replace  # type: ignore[assignment]
+    __replace__ = replace
 
     def to_proto(self) -> Any:
         """Return the parameters and captures as a protobuf message."""
         from function_cache.serialization import function_type_to_proto
 
-        return function_type_to_proto(self._ordered, self._captures)
+        return function_type_to_proto([p.to_proto() for p in self._ordered], self._captures)
 
     @classmethod
     def from_proto(cls, proto: Any) -> FunctionType:
-        """Reverse `to_proto`. A malformed message is a `ValueError`."""
-        from function_cache.serialization import captures_from_proto
+        """Reverse `to_proto`, from the message or its bytes. Malformed data is a `ValueError`."""
+        from function_cache.serialization import captures_from_proto, parse
 
+        proto = parse(proto, "FunctionType")
         captures = captures_from_proto(proto)
         return cls(map(Parameter.from_proto, proto.parameters), captures)
 

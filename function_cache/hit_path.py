@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -115,7 +116,7 @@ class HitPath:
 
     def _review(self) -> None:
         """Inline the entries that took most of the calls since the last review."""
-        if self._countdown >= 0:
+        if self._countdown >= 0 or sys.is_finalizing():
             return
         entries = list(self._table.by_number.values())
         self._interval = min(2 * self._interval + 8, 1024 + 16 * len(entries))
@@ -155,7 +156,7 @@ class HitPath:
         self._wrapper.function.__code__ = code
 
     def _lines(self, entries: list[Entry], shared: GuardBuilder) -> list[str]:
-        lines = []
+        lines: list[str] = []
         for entry in entries:
             # Each guard numbers aliases from the start, so each needs a builder of its own.
             builder = GuardBuilder(shared.namespace, f"{shared.prefix}{len(lines)}_")

@@ -84,7 +84,7 @@ class Parameter(inspect.Parameter):
         join = mine.most_specific_common_supertype(theirs)
         return None if join is None else Parameter(*self._slot(), join)
 
-    def replace(self, **changes: Any) -> Parameter:  # type: ignore[override]
+    def replace(self, **changes: Any) -> Parameter:
         """Return a copy. It takes this class's field names and those of `inspect.Parameter`."""
         if "default" in changes:
             changes["optional"] = changes.pop("default") is not self.empty
@@ -94,20 +94,23 @@ class Parameter(inspect.Parameter):
         fields = ("name", "kind", "optional", "type_constraint")
         return Parameter(**{field: getattr(self, field) for field in fields} | changes)
 
-    __replace__ = replace  # type: ignore[assignment]
+    __replace__ = replace
 
     def to_proto(self) -> Any:
         """Return this parameter as a protobuf message."""
         from function_cache.serialization import parameter_to_proto
 
-        return parameter_to_proto(self)
+        return parameter_to_proto(*self._slot(), self.type_constraint)
 
     @classmethod
     def from_proto(cls, proto: Any) -> Parameter:
-        """Reverse `to_proto`. A malformed message is a `ValueError`."""
+        """Reverse `to_proto`, from the message or its bytes. Malformed data is a `ValueError`."""
         from function_cache.serialization import parameter_fields
 
-        return cls(*parameter_fields(proto))
+        try:
+            return cls(*parameter_fields(proto))
+        except TypeError as error:
+            raise ValueError(f"The stored parameter is not valid: {error}") from error
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Parameter):

@@ -85,8 +85,13 @@ def specialize(
     check_maxsize(maxsize)
 
     def decorate(fn: Callable[..., _R], /, *extra: object) -> Specialized[_R]:
+        if isinstance(fn, staticmethod | classmethod):
+            return cast("Specialized[_R]", type(fn)(decorate(fn.__func__)))
         if extra or not callable(fn):
-            raise TypeError("Write @specialize(build) above a function, not a bare @specialize.")
+            raise TypeError(
+                f"specialize(build) decorates one function, and got {type(fn).__name__}. Write "
+                "@specialize(build) above the function, not a bare @specialize."
+            )
         dispatcher = _Specializer(
             fn,
             build,

@@ -1,0 +1,1 @@
+"""The protobuf messages that function types are stored as."""
