@@ -32,7 +32,8 @@ class Batch(list[bytes]):
 
 
 def _at_least_zero(value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and bool(value >= 0)
+    is_number = isinstance(value, kind)
+    return is_number and bool(value >= 0)
 
 
 class Log:

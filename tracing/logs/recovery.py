@@ -57,18 +57,18 @@ class Recovery:
         """
         if length is None or position < self._trusted_until:
             return self._next_intact(position + 1)
-        claimed = position + length + OVERHEAD
-        end = self._stream.reach(claimed)
+        end = position + length + OVERHEAD
         after = self._stream.read(end, HEADER.size)
-        if len(after) == HEADER.size and header_length(after) is None:
+        cut_short = self._stream.reach(end) < end
+        if cut_short or (len(after) == HEADER.size and header_length(after) is None):
             return self._next_intact(position + 1)
         # Records inside this one are either its content, or were appended after it was torn.
         # Only the latter run on to its very end.
         inner = self._next_intact(position + 1, end)
-        if inner is not None and self._leads_to(inner, end, len(after)):
+        if inner is not None and self._leads_to(inner, end):
             self._trusted_until = end
             return inner
-        return end if end == claimed else None
+        return end
 
     def _next_intact(self, start: int, stop: int | None = None) -> int | None:
         for position, length in self._headers(start, stop):
@@ -94,14 +94,14 @@ class Recovery:
             start += size
             size = min(2 * size, _MAX_WINDOW)
 
-    def _leads_to(self, position: int, end: int, beyond: int) -> bool:
-        """Tell whether headers lead from `position` to `end`, or to the last `beyond` bytes."""
+    def _leads_to(self, position: int, end: int) -> bool:
+        """Tell whether headers lead from `position` to `end` or beyond."""
         while position < end:
             length = header_length(self._stream.read(position, HEADER.size))
             if length is None:
                 return False
             position += length + OVERHEAD
-        return position <= end + beyond
+        return True
 
     def _prefix(self, end: int) -> int:
         index, rest = divmod(end - self._origin, _STRIDE)
