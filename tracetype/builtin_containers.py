@@ -183,11 +183,12 @@ class Dict(Container):
         self, mapping: Mapping[Any, TraceType], placeholder_type: type | None = None
     ) -> None:
         cls = DICT if placeholder_type in (None, dict) else ClassRef(placeholder_type)
-        children, state = checked_types(mapping.values()), ()
+        children = checked_types(mapping.values())
+        state: tuple[str, ...] = ()
         if placeholder_type is collections.defaultdict:
             factory = getattr(mapping, "default_factory", None)
-            children += (_as_keys([factory])[0],)  # type: ignore[assignment]
-            state = ("default_factory",)  # type: ignore[assignment]
+            children += checked_types(_as_keys([factory]))
+            state = ("default_factory",)
         self._fill(cls, children, _as_keys(mapping), state)
 
     @property

@@ -352,8 +352,8 @@ class Container(BuiltinType):
         if cls is None:
             return None
         first, name = builder.bind(expr)
-        if cls is self._usual_class:
-            head = builder.has_class(first, cls)
+        if self._usual_class is not None and cls is self._usual_class:
+            head = builder.has_class(first, self._usual_class)
         else:
             head = f"{builder.call(type, first)} is {builder.constant(self.cls.ref)}()"
         builder.budget -= 1

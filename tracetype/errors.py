@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+# Comparing or printing a type this deep still leaves the caller half of Python's stack.
+MAX_DEPTH = 128
 _SHOWN_STEPS = 12
 
 

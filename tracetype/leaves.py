@@ -8,10 +8,11 @@ import math
 import sys
 import types
 import weakref
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from tracetype.contexts import CastContext, PlaceholderContext, TracingContext
+from tracetype.errors import MAX_DEPTH
 from tracetype.instances import MISSING, ClassRef, instance_dict, lookup
 from tracetype.protocol import BuiltinType, TraceType, mismatch, show
 from tracetype.reprs import class_name, describe, printable
@@ -107,13 +108,13 @@ class Input(Leaf):
         return context.allow_specs and isinstance(value, TraceType) and value.is_subtype_of(self)
 
 
-def _literal_key(value: Any) -> Hashable:
+def _literal_key(value: Any) -> tuple[Any, ...]:
     """Return a key that tells apart the values which ``==`` confuses: 1, 1.0, True; 0.0, -0.0."""
     cls = type(value)
     if cls is int or cls is str or cls is bool or cls is bytes or value is None:
         return cls, value
     if cls is float:
-        return cls, value.hex()  # Every NaN gives "nan".
+        return cls, value if value and value == value else value.hex()  # Every NaN gives "nan".
     if cls is complex:
         return cls, value.real.hex(), value.imag.hex()
     if cls is range:
@@ -134,16 +135,20 @@ class Literal(Leaf):
     """Exactly one hashable value: its class and its value, with a float taken by its bits."""
 
     __slots__ = ("_value", "_key", "_hash", "_enum")
+    _value: Any
 
     def __init__(self, value: Any, *, _callback: Callable[[Any], None] | None = None) -> None:
         self._enum: ClassRef | None = None
         cls = type(value)
-        if type(cls) is not type and issubclass(cls, enum.Enum):
+        if cls is int or cls is str or (cls is float and value and value == value):
+            self._value = value
+            self._key: tuple[Any, ...] = (cls, value)
+        elif type(cls) is not type and issubclass(cls, enum.Enum):
             # A member would keep its class alive, so hold what finds it again.
             self._enum = ClassRef(cls, _callback)
             named = cls._member_map_.get(value._name_) is value
             self._value = (named, value._name_ if named else value._value_)
-            self._key: Hashable = (self._enum, self._value)
+            self._key = (self._enum, self._value)
         else:
             self._value = value
             self._key = _literal_key(value)
@@ -299,13 +304,13 @@ class Weakref(Leaf):
         if not isinstance(ref, weakref.ref):
             raise TypeError(f"Weakref takes a weakref.ref, not {describe(ref)}.")
         self.ref = ref
-        referent = ref()
+        referent: Any = ref()
         self._id = id(referent)
         cls = type(referent)
         if cls is types.FunctionType or cls is types.BuiltinFunctionType:
-            self._label = f"function {referent.__name__}"  # type: ignore[union-attr]
+            self._label = f"function {referent.__name__}"
         elif issubclass(cls, type):
-            self._label = f"class {class_name(referent)}"  # type: ignore[arg-type]
+            self._label = f"class {class_name(referent)}"
         else:
             self._label = class_name(cls)
 
@@ -315,12 +320,12 @@ class Weakref(Leaf):
 
     def cast(self, value: Any, cast_context: CastContext) -> Any:
         """Return the object if ``value`` is it or wraps it."""
-        inner, seen = value, []
-        while inner is not MISSING and len(seen) < 100:
+        inner = value
+        for _ in range(MAX_DEPTH):
             if inner is self.ref() is not None:
                 return inner
-            seen.append(inner)
-            inner = unwrap(inner)
+            if (inner := unwrap(inner)) is MISSING:
+                break
         raise mismatch(self, value)
 
     def _conditions(self, expr: str, builder: GuardBuilder) -> list[str]:

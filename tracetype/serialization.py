@@ -35,7 +35,7 @@ class Serializable(abc.ABC):
         """Return the message that describes this type."""
 
 
-Serializable.register(BuiltinType)
+Serializable.register(BuiltinType)  # type: ignore[type-abstract]
 
 
 def register_serializable(cls: _S) -> _S:

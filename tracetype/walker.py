@@ -11,11 +11,21 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tracetype.arrays import library_of
-from tracetype.builtin_containers import DICT, LIST, SLICE, TUPLE, Dict, List, Set, Slice, Tuple
-from tracetype.builtin_containers import mapping_items as _mapping_items
+from tracetype.builtin_containers import (
+    DICT,
+    LIST,
+    SLICE,
+    TUPLE,
+    Dict,
+    List,
+    Set,
+    Slice,
+    Tuple,
+    mapping_items,
+)
 from tracetype.container import Container, Key
 from tracetype.contexts import TracingContext
-from tracetype.errors import CycleError, LimitError, UntypeableError
+from tracetype.errors import MAX_DEPTH, CycleError, LimitError, UntypeableError
 from tracetype.instances import (
     MISSING,
     ClassRef,
@@ -31,7 +41,6 @@ from tracetype.records import REGISTRY, Attrs, Dataclass, Method, NamedTuple, Re
 from tracetype.reprs import describe
 from tracetype.specs import ArraySpec, VariableSpec
 
-MAX_DEPTH = 128
 _REMEDY = "Give its class a __tracing_type__ method, or use tracetype.register."
 _STR_ONLY = frozenset([str])
 _DICTS = (dict, collections.OrderedDict, collections.defaultdict)
@@ -91,7 +100,9 @@ class _Walker:
             return self.fill(Dict, DICT, value, tuple(value.values()), keys)
         if cls is tuple or cls is list:
             self.count(len(value) - 1)
-            return self.fill(*((Tuple, TUPLE) if cls is tuple else (List, LIST)), value, value)
+            if cls is tuple:
+                return self.fill(Tuple, TUPLE, value, value)
+            return self.fill(List, LIST, value, value)
         info = self.classes.get(id(cls)) or self.study(value)
         if info.may_wrap and (inner := unwrap(value)) is not MISSING:
             return as_indirect(self.inside(value, self.walk, inner))
@@ -288,7 +299,7 @@ class _Walker:
             backing = dicts[0] if len(dicts) == 1 else ""
             items = state.pop(backing).items() if backing else ()
         else:
-            items = _mapping_items(value, None)
+            items = mapping_items(value, None)
         self.count(len(items) - 1)
         pairs = list(items)
         keys = self.keys([key for key, _ in pairs])

@@ -51,7 +51,7 @@ def skeleton(t: TraceType) -> Hashable:
     """Return a key that is equal for any two types that ``widen`` can join."""
     if isinstance(t, (Literal, Scalar)):
         scalar = _scalar(t)
-        return t if scalar is None else scalar.python_type
+        return t if scalar is None else scalar
     if isinstance(t, (ArraySpec, VariableSpec)):
         rest = t._key[1:] if isinstance(t, ArraySpec) else t._traits()
         return None if t.shape is None else len(t.shape), rest

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError, Message
 
 from tracetype.builtin_containers import Dict, List, Set, Slice, Tuple
 from tracetype.container import STANDARD_CLASSES, Container, Key
-from tracetype.errors import SerializationError
+from tracetype.errors import MAX_DEPTH, SerializationError
 from tracetype.instances import ClassRef
 from tracetype.leaves import Literal, Scalar, Weakref
 from tracetype.protocol import TraceType, show
@@ -19,7 +19,6 @@ from tracetype.records import Attrs, Dataclass, NamedTuple, Record, Registered, 
 from tracetype.reprs import describe, printable
 from tracetype.serialization import Serializable
 from tracetype.specs import ArraySpec, Shape, VariableSpec
-from tracetype.walker import MAX_DEPTH
 from tracetype.wire_literals import decode_literal, decode_text, encode_literal, encode_text
 
 # These names are stored, so they stay as they are even if a class is renamed.
@@ -37,8 +36,19 @@ _KINDS: dict[str, type[Container]] = {
 }
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 _STANDARD_KINDS = {"tuple": Tuple, "list": List, "set": Set, "frozenset": Set, "slice": Slice}
-_NAMED_CLASSES = STANDARD_CLASSES | {c.__name__: c for c in (bool, int, float, complex, str, bytes)}
+_NAMED_CLASSES: dict[str, Any] = STANDARD_CLASSES | {
+    c.__name__: c for c in (bool, int, float, complex, str, bytes)
+}
 _NEWER = "Try a newer release of tracetype."
+_SIGNS_OF_DAMAGE = (
+    DecodeError,
+    ValueError,
+    TypeError,
+    LookupError,
+    ArithmeticError,
+    RuntimeError,
+    SyntaxError,
+)
 _user_classes: dict[str, Any] = {}
 
 
@@ -232,12 +242,5 @@ def load(proto: pb.SerializedTraceType | bytes) -> TraceType:
         return _unpack(parsed, 0)
     except SerializationError:
         raise
-    except (
-        DecodeError,
-        ValueError,
-        TypeError,
-        LookupError,
-        ArithmeticError,
-        RuntimeError,
-    ) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise SerializationError(f"the message is damaged: {printable(str(error), 200)}") from error

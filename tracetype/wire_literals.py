@@ -33,9 +33,13 @@ def _numpy() -> Any:
     return numpy
 
 
-def _numpy_scalar(dtype: str, data: bytes) -> Any:
+def _numpy_scalar(dtype: str, data: str | bytes) -> Any:
     known = _numpy().dtype(dtype)
-    return _numpy().frombuffer(data, known)[0] if known.itemsize else known.type()
+    if known.kind in "US":
+        return known.type(data[:])
+    if known.kind not in "biufcmM":
+        raise SerializationError(f"a NumPy value of dtype {describe(dtype)} cannot be stored.")
+    return _numpy().frombuffer(data, known)[0]
 
 
 def _moment(value: Any) -> tuple[str, int]:
@@ -78,12 +82,13 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 
 def _compound(value: Any) -> tuple[str, Sequence[Any]] | None:
     cls, numpy = type(value), sys.modules.get("numpy")
-    if type(cls) is type and cls in _PARTS:
+    if any(cls is known for known in _PARTS):
         return cls.__name__, _PARTS[cls](value)
     if numpy is not None and issubclass(cls, numpy.dtype):
         return "numpy.dtype", (value.str,)
     if numpy is not None and issubclass(cls, numpy.generic):
-        return "numpy.generic", (value.dtype.str, value.tobytes())
+        data = str.__str__(value) if isinstance(value, str) else value.tobytes()
+        return "numpy.generic", (value.dtype.str, data)
     return None
 
 
