@@ -38,7 +38,7 @@ class DataLossError(OSError):
 
 
 class DataLossWarning(UserWarning):
-    """A reader has skipped damaged bytes."""
+    """A reader has skipped damaged bytes, or a directory that it may not open."""
 
 
 Reporter = Callable[[Damage], object]

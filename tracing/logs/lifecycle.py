@@ -95,13 +95,16 @@ def may_buffer() -> bool:
 def start_timer() -> bool:
     """Have the flusher look at every log's due time. Return False if no thread can be started."""
     claim = object()
-    if _flusher.setdefault("claim", claim) is claim:
-        try:
+    try:
+        if _flusher.setdefault("claim", claim) is claim:
             # threading.Thread.start takes locks and waits, which a signal handler must not do.
             _thread.start_new_thread(_flush_forever, (_wake,))
-        except RuntimeError:
-            _flusher.clear()
-            return False
+    except RuntimeError:
+        _flusher.clear()
+        return False
+    except BaseException:  # Such as Ctrl-C. A second flusher is better than none.
+        _flusher.clear()
+        raise
     _wake.put(None)
     return True
 

@@ -4,9 +4,10 @@ import contextlib
 import errno
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator
 
-from tracing.logs.damage import Reporter
+from tracing.logs.damage import DataLossWarning, Reporter
 from tracing.logs.paths import AnyPath, is_event_file, local_path
 from tracing.logs.sources import Block, RecordFile, Source
 
@@ -39,7 +40,7 @@ def find_sources(logdir: AnyPath) -> dict[str, list[Source]]:
         real = os.path.realpath(directory)
         if real in parents:  # A link that leads back up.
             continue
-        for entry in _entries(directory):
+        for entry in _entries(directory, required=run == ROOT_RUN):
             if os.path.isdir(entry):
                 name = entry.name if run == ROOT_RUN else f"{run}/{entry.name}"
                 waiting.append((name, entry.path, (*parents, real)))
@@ -117,9 +118,14 @@ def _follow(
         }
 
 
-def _entries(directory: str) -> list[os.DirEntry[str]]:
+def _entries(directory: str, required: bool) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(directory) as entries:
             return sorted(entries, key=lambda entry: entry.name)
     except FileNotFoundError:  # Training loops remove checkpoint directories all the time.
+        return []
+    except PermissionError:
+        if required:
+            raise
+        warnings.warn(f"skipped {directory!r}: permission denied", DataLossWarning, stacklevel=1)
         return []

@@ -1,6 +1,7 @@
 """Runs, scalars and the other kinds, as TensorBoard's and the peers' writers store them."""
 
 import io
+import os
 import random
 import struct
 import wave
@@ -163,6 +164,21 @@ def test_runs_are_found_by_directory(tmp_path):
 def test_a_missing_path_raises_at_once(tmp_path, read):
     with pytest.raises(FileNotFoundError, match="missing"):
         read(tmp_path / "missing")
+
+
+def test_a_forbidden_subdirectory_is_skipped_with_a_warning(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):  # Modes do not stop root, as whom CI may run.
+        if path.endswith("private"):
+            raise PermissionError(path)
+        return real(path)
+
+    write(tmp_path / "private", scalar(1))
+    write(tmp_path / "public", scalar(1))
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.warns(logs.DataLossWarning, match="private"):
+        assert list(logs.find_runs(tmp_path)) == ["public"]
+    with pytest.raises(PermissionError):
+        logs.find_runs(tmp_path / "private")
 
 
 def test_frames(tmp_path):
