@@ -1,21 +1,21 @@
 """Rules for calls: which become one node, which are entered, and which are refused."""
 
 import functools
-import operator
 from collections.abc import Callable
-from types import FunctionType, MethodDescriptorType, MethodType
+from types import FunctionType, GeneratorType, MethodDescriptorType, MethodType
 from typing import Any
 
 import numpy as np
 
 from tracing.engine import knowledge, marks, primitives
 from tracing.engine.attributes import call_member, class_member
+from tracing.engine.construction import construct
 from tracing.engine.containers import call_container_method, iterate
 from tracing.engine.entering import enter, fixed_part
 from tracing.engine.graph import name_of
-from tracing.engine.knowledge import MISSING, Kind, class_attribute, role_of
+from tracing.engine.knowledge import Kind, class_attribute, role_of
 from tracing.engine.pending import CONSTANTS
-from tracing.engine.placeholder import Block, Placeholder, Traced, handles, real, traced_of
+from tracing.engine.placeholder import Block, Placeholder, Traced, handles, traced_of
 from tracing.engine.recorder import Recorder
 from tracing.engine.rules import ROLE_RULES, RULES, rule_for_role
 
@@ -46,7 +46,7 @@ def call(recorder: Recorder, traced: Traced, /, *args: Any, **kwargs: Any) -> An
         partial: Any = Placeholder(traced)
         return partial.func(*partial.args, *args, **{**partial.keywords, **kwargs})
     if issubclass(cls, type):
-        return _construct(recorder, traced, args, kwargs)
+        return construct(recorder, traced, args, kwargs)
     if cls is MethodDescriptorType and args and function.__objclass__ is type(args[0]) is str:
         recorder.pin(traced)
         return function(*args, **kwargs)
@@ -145,7 +145,7 @@ def _pure(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> An
 
 
 # Made by the traced code. Only their items can become operands.
-ITERATORS = (type(each for each in ()), map, filter, zip)
+ITERATORS = (GeneratorType, map, filter, zip)
 
 
 @rule_for_role("clock")
@@ -213,51 +213,3 @@ def _output(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> 
     operands = [shown(recorder, arg, function) for arg in args[is_method:]]
     keywords = {key: shown(recorder, arg, function) for key, arg in kwargs.items()}
     recorder.defer(function, *receiver, *operands, **keywords)
-
-
-def _construct(recorder: Recorder, traced: Traced, args: Arguments, kwargs: Keywords) -> Any:
-    cls = traced.value
-    recorder.pin(traced, weakly=True)
-    new = class_attribute(cls, "__new__")
-    maker = getattr(new, "__func__", None)
-    init = class_attribute(cls, "__init__")
-    ordinary = (
-        class_attribute(type(cls), "__call__") is vars(type)["__call__"]
-        and class_attribute(cls, "__del__") is MISSING
-    )
-    if ordinary and (_is_named_tuple(maker, init) or _only_sets_fields(cls, init)):
-        result = recorder.call(operator.call, (Placeholder(traced), *args), kwargs, objects=True)
-        return recorder.hand(result)
-    if not (ordinary and new is vars(object)["__new__"] and type(init) is FunctionType):
-        recorder.refuse(f"a new {name_of(cls)}")
-    instance = recorder.record(object.__new__, traced)
-    instance.node.unique = instance.class_known = True
-    initialise = recorder.hand(recorder.read(getattr, traced, "__init__"))
-    if real(initialise(Placeholder(instance), *args, **kwargs)) is not None:
-        recorder.refuse("an __init__ that returns a value")
-    return Placeholder(instance)
-
-
-def _is_named_tuple(maker: Any, init: Any) -> bool:
-    generated = type(maker) is FunctionType and "_tuple_new" in maker.__globals__
-    return generated and init is vars(object)["__init__"]
-
-
-def _only_sets_fields(cls: type, init: Any) -> bool:
-    """Recognise the `__init__` that attrs generates when there is nothing to convert or check."""
-    return (
-        type(init) is FunctionType
-        and init.__code__.co_filename.startswith("<attrs generated")
-        and class_attribute(cls, "__new__") is vars(object)["__new__"]
-        and not any(
-            name.startswith(("__attr_", "__attrs_", "_config")) for name in init.__code__.co_names
-        )
-        and not any(
-            type(class_attribute(cls, field.name)) is property
-            for field in getattr(cls, "__attrs_attrs__", ())
-        )
-        and (
-            "_cached_setattr_get" in init.__code__.co_names
-            or class_attribute(cls, "__setattr__") is vars(object)["__setattr__"]
-        )
-    )

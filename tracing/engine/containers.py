@@ -33,8 +33,7 @@ def is_overridden(recorder: Recorder, traced: Traced, method: str) -> bool:
 
 def _data_key(recorder: Recorder, key: Any, use: Any) -> Traced:
     operand = recorder.lower(key)
-    by_identity = type(operand.value).__hash__ is object.__hash__
-    recorder.require_data(operand, use, objects=by_identity)
+    recorder.require_data(operand, use, objects=knowledge.hashes_by_identity(operand.value))
     return operand
 
 

@@ -103,11 +103,11 @@ def argument_key(arg: Any) -> Hashable:
     """Return a key that is equal only for interchangeable arguments, and calls no user code."""
     cls = type(arg)
     if cls is str or cls is int:
-        return cls, arg
+        return "exact", arg
     if cls is tuple:
         return tuple(map(argument_key, arg))
     if cls is float:
-        return cls, arg.hex()
+        return "float", arg.hex()
     return id(arg)
 
 

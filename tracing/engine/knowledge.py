@@ -40,15 +40,17 @@ WRITING_KEYWORDS = _words(libraries.WRITING_KEYWORDS)
 DOUBTFUL_KEYWORDS = _words(libraries.DOUBTFUL_KEYWORDS)
 READING_METHODS = _words(libraries.READING_METHODS)
 
-NUMBERS = frozenset(
+NUMBERS: frozenset[type] = frozenset(
     {int, float, bool, complex}
     | {np.dtype(code).type for code in "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"]}
 )
 DICTS = (dict, collections.OrderedDict, collections.defaultdict, collections.Counter)
-MUTABLE = (*DICTS, list, set, collections.deque, Variable)
+MUTABLE: tuple[type, ...] = (*DICTS, list, set, collections.deque, Variable)
 CHANGING_METHODS = {cls: _words(libraries.CHANGING_METHODS[cls.__name__]) for cls in MUTABLE}
 _VIEWS = [type(getattr(cls(), name)()) for cls in DICTS[:2] for name in ("keys", "values", "items")]
-CONTAINERS = frozenset({*MUTABLE, *_VIEWS, tuple, frozenset, MappingProxyType} - {Variable})
+CONTAINERS: frozenset[type] = frozenset(
+    {*MUTABLE, *_VIEWS, tuple, frozenset, MappingProxyType} - {Variable}
+)
 
 MISSING: Any = object()
 
@@ -104,6 +106,11 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
         if name in base.__dict__:
             return base.__dict__[name]
     return MISSING
+
+
+def hashes_by_identity(value: Any) -> bool:
+    """Tell whether a dict can hold this key without running the user's code."""
+    return class_attribute(type(value), "__hash__") is vars(object)["__hash__"]
 
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep

@@ -4,9 +4,9 @@ Names are separated by white space. A library is looked at only if the user has 
 """
 
 _MATH = """
-    acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist erf erfc exp
-    exp2 expm1 fabs factorial floor fmod fsum gamma gcd hypot isclose isfinite isinf isnan isqrt lcm
-    ldexp lgamma log log10 log1p log2 pow prod radians remainder sin sinh sqrt tan tanh trunc
+    acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist erf erfc
+    exp exp2 expm1 fabs factorial floor fmod fsum gamma gcd hypot isclose isfinite isinf isnan isqrt
+    lcm ldexp lgamma log log10 log1p log2 pow prod radians remainder sin sinh sqrt tan tanh trunc
 """
 _NUMPY = """
     abs absolute add all allclose amax amin angle any append arange arccos arcsin arctan arctan2
@@ -14,19 +14,20 @@ _NUMPY = """
     asarray ascontiguousarray atleast_1d atleast_2d atleast_3d average bincount block bool_
     broadcast_to cbrt ceil clip column_stack concatenate conj convolve copy corrcoef cos cosh
     count_nonzero cov cross cumprod cumsum deg2rad delete diag diagonal diff digitize divide dot
-    dstack dtype einsum empty equal exp exp2 expand_dims expm1 eye fabs finfo flatnonzero flip fliplr
-    flipud float16 float32 float64 floor floor_divide fmax fmin full full_like gradient greater
-    greater_equal histogram histogram2d hstack hypot identity iinfo imag inner insert int16 int32
-    int64 int8 interp isclose isfinite isin isinf isnan isscalar issubdtype kron less less_equal
-    linalg.cond linalg.det linalg.eigvals linalg.eigvalsh linalg.inv linalg.matrix_rank linalg.norm
-    linalg.slogdet linalg.svd linspace log log10 log1p log2 logaddexp logical_and logical_not
-    logical_or logical_xor logspace matmul max maximum mean median meshgrid min minimum mod moveaxis
-    multiply nan_to_num nanargmax nanargmin nanmax nanmean nanmedian nanmin nanpercentile nanquantile
-    nanstd nansum nanvar ndim negative nonzero not_equal ones ones_like outer pad partition
-    percentile polyfit polyval power prod ptp quantile rad2deg ravel real reciprocal repeat reshape
-    rint roll rot90 round searchsorted shape sign sin sinh size sort split sqrt square squeeze stack
-    std subtract sum swapaxes take take_along_axis tan tanh tensordot tile trace transpose trapezoid
-    tril triu trunc uint16 uint32 uint64 uint8 unique var vdot vstack where zeros zeros_like
+    dstack dtype einsum empty equal exp exp2 expand_dims expm1 eye fabs finfo flatnonzero flip
+    fliplr flipud float16 float32 float64 floor floor_divide fmax fmin full full_like gradient
+    greater greater_equal histogram histogram2d hstack hypot identity iinfo imag inner insert int16
+    int32 int64 int8 interp isclose isfinite isin isinf isnan isscalar issubdtype kron less
+    less_equal linalg.cond linalg.det linalg.eigvals linalg.eigvalsh linalg.inv linalg.matrix_rank
+    linalg.norm linalg.slogdet linalg.svd linspace log log10 log1p log2 logaddexp logical_and
+    logical_not logical_or logical_xor logspace matmul max maximum mean median meshgrid min minimum
+    mod moveaxis multiply nan_to_num nanargmax nanargmin nanmax nanmean nanmedian nanmin
+    nanpercentile nanquantile nanstd nansum nanvar ndim negative nonzero not_equal ones ones_like
+    outer pad partition percentile polyfit polyval power prod ptp quantile rad2deg ravel real
+    reciprocal repeat reshape rint roll rot90 round searchsorted shape sign sin sinh size sort split
+    sqrt square squeeze stack std subtract sum swapaxes take take_along_axis tan tanh tensordot tile
+    trace transpose trapezoid tril triu trunc uint16 uint32 uint64 uint8 unique var vdot vstack
+    where zeros zeros_like
 """
 # Each is both a function of `torch` and a method of its tensors.
 _TORCH_SHARED = """
@@ -34,12 +35,12 @@ _TORCH_SHARED = """
     bmm broadcast_to ceil chunk clamp clamp_max clamp_min clip clone corrcoef cos count_nonzero cov
     cumprod cumsum det detach diag diagonal diff dist div dot eq equal erf exp expm1 flatten flip
     floor gather ge gt histc index_select is_complex is_floating_point isclose isfinite isinf isnan
-    kthvalue le lerp log log10 log1p log2 log_softmax logical_and logical_not logical_or logsumexp lt
-    masked_fill masked_select matmul max maximum mean median min minimum mm moveaxis movedim mul mv
-    nan_to_num nanmean nanmedian nanquantile nansum narrow ne neg nonzero norm numel outer permute
-    pow prod quantile ravel reciprocal relu remainder repeat_interleave reshape roll round rsqrt
-    sigmoid sign sin softmax sort split sqrt square squeeze std sub sum swapaxes t tan tanh tile topk
-    trace transpose tril triu trunc unbind unique unsqueeze var where
+    kthvalue le lerp log log10 log1p log2 log_softmax logical_and logical_not logical_or logsumexp
+    lt masked_fill masked_select matmul max maximum mean median min minimum mm moveaxis movedim mul
+    mv nan_to_num nanmean nanmedian nanquantile nansum narrow ne neg nonzero norm numel outer
+    permute pow prod quantile ravel reciprocal relu remainder repeat_interleave reshape roll round
+    rsqrt sigmoid sign sin softmax sort split sqrt square squeeze std sub sum swapaxes t tan tanh
+    tile topk trace transpose tril triu trunc unbind unique unsqueeze var where
 """
 _TORCH = """
     arange as_tensor cat cdist concat device einsum eye finfo from_numpy full full_like hstack

@@ -44,5 +44,5 @@ def traced_as(stand_in: Callable[..., Any]) -> Callable[[F], F]:
 
 
 def load_before_tracing(module: str) -> None:
-    """Name a module that registers rules. It is imported at the first trace, to keep start-up short."""
+    """Name a module that registers rules. To keep start-up short, the first trace imports it."""
     RULE_MODULES.append(module)

@@ -10,7 +10,7 @@ import numpy as np
 from tracing.engine.attributes import call_member
 from tracing.engine.containers import is_overridden, length, replace_in_place
 from tracing.engine.graph import MEASUREMENT, name_of
-from tracing.engine.knowledge import MISSING, MUTABLE, Kind, class_attribute
+from tracing.engine.knowledge import MISSING, MUTABLE, Kind, class_attribute, hashes_by_identity
 from tracing.engine.placeholder import Placeholder, Traced, handles, real, traced_of
 from tracing.engine.primitives import ARITHMETIC, COMPARISONS, UNARY, operator_named
 from tracing.engine.recorder import Recorder
@@ -105,7 +105,7 @@ def _truth(recorder: Recorder, traced: Traced) -> bool:
         cls = recorder.know_class(traced)
         if class_attribute(cls, "__bool__") is not MISSING:
             is_overridden(recorder, traced, "__bool__")
-            return _checked(recorder, call_member(recorder, traced, "__bool__"), bool, bool)
+            return bool(_checked(recorder, call_member(recorder, traced, "__bool__"), bool))
         return class_attribute(cls, "__len__") is MISSING or bool(length(recorder, traced))
     outcome = recorder.truth(recorder.pending.current(traced))
     # Containers take an object to equal itself without asking, but its placeholders are distinct.
@@ -114,11 +114,11 @@ def _truth(recorder: Recorder, traced: Traced) -> bool:
     return outcome
 
 
-def _checked(recorder: Recorder, result: Any, cls: type, convert: Callable[[Any], Any]) -> Any:
+def _checked(recorder: Recorder, result: Any, cls: type) -> Any:
     """Hold the result of a user's special method to the class that Python demands of it."""
     if recorder.know_class(recorder.lower(result)) is not cls:
         recorder.refuse(f"a special method that returns no {cls.__name__}")
-    return convert(result)
+    return result
 
 
 def convert(recorder: Recorder, function: type | Callable[..., Any], *args: Any) -> Any:
@@ -128,7 +128,7 @@ def convert(recorder: Recorder, function: type | Callable[..., Any], *args: Any)
     if traced and _defines(args[0], method):
         result = call_member(recorder, traced, method, *args[1:])
         cls = function if isinstance(function, type) else str
-        return _checked(recorder, result, cls, lambda same: same)
+        return _checked(recorder, result, cls)
     result = recorder.call(function, args)
     if traced and type(result.value) is str and not result.constant and _is_measured(traced):
         result.node.name = MEASUREMENT
@@ -166,7 +166,7 @@ def _float(recorder: Recorder, traced: Traced) -> float:
 @handles("__hash__")
 def _hash(recorder: Recorder, traced: Traced) -> Any:
     # Equal keys meet in a local dict just as the real ones would, and `==` is then recorded.
-    by_identity = type(traced.value).__hash__ is object.__hash__
+    by_identity = hashes_by_identity(traced.value)
     return recorder.exactly(recorder.call(hash, (Placeholder(traced),), objects=by_identity))
 
 

@@ -78,7 +78,7 @@ def handles(method: str) -> Callable[[F], F]:
 
 
 class Block:
-    """A `with` block that the recorder follows. It changes the recorder's state, not the world's."""
+    """A `with` block that the recorder follows. It changes the recorder's state alone."""
 
     def __init__(self, enter: Callable[[], Any], leave: Callable[[], object]) -> None:
         self._enter, self._leave = enter, leave

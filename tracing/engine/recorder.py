@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tracing.engine import primitives
 from tracing.engine.errors import Site
 from tracing.engine.graph import Node, name_of
@@ -124,7 +126,7 @@ class Recorder(Tape):
                 if depth and cls in MUTABLE and self.pending.changes:
                     self.refuse(f"nested containers given to {name_of(use)} after a change to one")
                 if kind is Kind.ARRAY and any(
-                    type(each) is cls and getattr(each.dtype, "hasobject", False) for each in level
+                    type(each) is np.ndarray and each.dtype.hasobject for each in level
                 ):
                     self.refuse("an array of Python objects")
                 if kind is Kind.CONTAINER:

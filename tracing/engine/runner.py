@@ -13,7 +13,7 @@ from function_cache.entry import Entry
 from function_cache.inspection import CacheInfo, Row
 from tracetype import UntypeableError
 from tracing.engine.errors import Reason, Site, TraceError
-from tracing.engine.graph import name_of
+from tracing.engine.graph import Graph, name_of
 from tracing.engine.pacing import Pacing
 from tracing.engine.scan import scan_decorated, start_of
 from tracing.engine.traces import Traces
@@ -28,12 +28,21 @@ Values = tuple[Any, ...]
 
 _runners: "weakref.WeakSet[Runner]" = weakref.WeakSet()
 _eager = False
+_listener: Callable[[Graph], None] | None = None
 
 
 def run_functions_eagerly(run_eagerly: bool) -> None:
     """Make every decorated function run plain, as for a debugger, or undo that."""
     global _eager
     _eager = bool(run_eagerly)
+    for runner in list(_runners):
+        runner.choose_route()
+
+
+def watch(listener: Callable[[Graph], None] | None) -> None:
+    """Show `listener` the graph of each decorated call from now on, or stop doing so."""
+    global _listener
+    _listener = listener
     for runner in list(_runners):
         runner.choose_route()
 
@@ -77,7 +86,7 @@ class Runner(Dispatcher):
         self.traces = self.plain_calls = 0
         self._rows: dict[Reason, Row] = {}
         self._turned_away = self._hits_before = self._pause = 0
-        if _eager:
+        if _eager or _listener:
             self.choose_route()
 
     def clear(self) -> None:
@@ -87,8 +96,28 @@ class Runner(Dispatcher):
 
     def choose_route(self) -> None:
         """Dispatch on types, unless every function is to run plain."""
-        reason = Reason("run_functions_eagerly is on", self.start)
-        self.bypass(functools.partial(self._run_plain, reason) if _eager else None)
+        if _eager:
+            reason = Reason("run_functions_eagerly is on", self.start)
+            self.bypass(functools.partial(self._run_plain, reason))
+        else:
+            self.bypass(self._watched if _listener else None)
+
+    def _watched(self, *values: Any) -> Any:
+        reason = self.unscannable()
+        entry = None
+        with contextlib.suppress(UntypeableError):
+            entry = None if reason else self.entry_for(values)
+        if entry is None:
+            return self._turn_away(reason or Reason("an untypeable argument", self.start), *values)
+        graph = entry.state.rehearse(values).graph
+        if listener := _listener:
+            listener(graph)
+        entry.calls += 1
+        return entry.target(*values)
+
+    def unscannable(self) -> Reason | None:
+        """Return what keeps every call of the function from being traced, if anything does."""
+        return self._code and scan_decorated(self._code)
 
     def build(self, entry: Entry) -> Callable[..., Any]:
         entry.state = traces = Traces(self, entry)
@@ -101,7 +130,7 @@ class Runner(Dispatcher):
         return super().cache_info()._replace(traces=self.traces, plain_calls=self.plain_calls)
 
     def admit(self, values: Values, cause: str) -> Callable[..., Any] | None:
-        reason = self._code and scan_decorated(self._code)
+        reason = self.unscannable()
         if reason and not self.strict:
             self.bypass(functools.partial(self._run_plain, reason))
         reason = reason or self.pacing.stopped
@@ -119,7 +148,7 @@ class Runner(Dispatcher):
         self._turned_away += 1
         if self._turned_away >= TURNED_AWAY:
             hits = self.cache_info().hits
-            if hits - self._hits_before < self._turned_away and not _eager:
+            if hits - self._hits_before < self._turned_away and not (_eager or _listener):
                 self._pause = PAUSE
                 self.bypass(functools.partial(self._paused, reason))
             self._turned_away, self._hits_before = 0, hits

@@ -26,6 +26,7 @@ class Variable:
     """
 
     __slots__ = ("__weakref__", "_lock", "_value", "name")
+    _value: Array
     # NumPy's operators then leave the operation to ours.
     __array_priority__ = 100
 
