@@ -63,7 +63,8 @@ class Dispatcher:
 
     Attributes:
         fn: The plain callable.
-        names: The names of its parameters.
+        parameters: Its parameters, as `inspect.Parameter`s.
+        names: Their names.
         wrapper: The function to give to users.
         call_plain: Calls `fn` with the values.
         input_types: Under an input signature, each parameter's constraint (`None` for `self`).
@@ -90,6 +91,7 @@ class Dispatcher:
         self._widening = bool(reduce_retracing)
         self._generated = generated = Wrapper(fn)
         self.names = generated.names
+        self.parameters = generated.parameters
         self.wrapper = generated.function
         self.call_plain = generated.caller(fn)
 
@@ -160,7 +162,7 @@ class Dispatcher:
     def split(self, values: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return the positional and keyword arguments that bind to `values`."""
         args, kwargs = [], {}
-        for parameter, value in zip(self._generated.parameters, values, strict=True):
+        for parameter, value in zip(self.parameters, values, strict=True):
             if parameter.kind is parameter.VAR_POSITIONAL:
                 args.extend(value)
             elif parameter.kind is parameter.VAR_KEYWORD:
@@ -177,7 +179,7 @@ class Dispatcher:
 
     def target_for(self, fn: Callable[..., Any]) -> Target:
         """Turn a callable with the plain function's signature into one that takes the values."""
-        parameters = self._generated.parameters
+        parameters = self.parameters
         positional = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
         return fn if positional else self._generated.caller(fn)
 
@@ -361,7 +363,7 @@ class Dispatcher:
             instead = self.admit(values, build.cause)
             if instead is not None:
                 return instead
-        parameters = self._generated.parameters
+        parameters = self.parameters
         entry = Entry(next(self._numbers), build.key, parameters, self.call_plain, build.cause)
         entry.family, entry.witness, entry.made_by_call = build.family, request.witness, calling
         build.entry = entry

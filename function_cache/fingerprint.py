@@ -16,7 +16,7 @@ from itertools import islice
 from typing import Any
 
 from tracetype import ArraySpec, Attrs, Container, Dataclass, Literal, Weakref, from_value
-from tracetype.protocol import is_indirect
+from tracetype.protocol import BuiltinType, is_indirect
 from tracetype.widening import skeleton
 
 MAX_DEPTH = 4  # Bounds the work, cycles included.
@@ -92,7 +92,8 @@ class _Rules(dict[int, Rule]):
 
     def _by_type(self, value: Any) -> Hashable:
         t = from_value(value)
-        return skeleton(t) if self._widening else t
+        # All of users' types share one skeleton, which would tell none of them apart.
+        return skeleton(t) if self._widening and isinstance(t, BuiltinType) else t
 
 
 @functools.cache

@@ -8,6 +8,8 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
+from tracetype.reprs import printable
+
 if TYPE_CHECKING:
     from function_cache.entry import Entry
 
@@ -174,9 +176,7 @@ class Explanation(NamedTuple):
 
 def _printable(text: str) -> str:
     """Escape the characters that a terminal would act on."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return printable(text, len(text))
 
 
 def _text_table(rows: list[Sequence[str]]) -> str:

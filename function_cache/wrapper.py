@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import inspect
+import itertools
 import keyword
 import types
 import weakref
@@ -18,7 +19,8 @@ from tracetype.guards import GuardBuilder
 MAX_TEMPLATES = 32
 
 _Kind = inspect.Parameter
-_EMPTY: dict[str, Any] = {"__name__": __name__, "__builtins__": builtins}
+# No `__name__`: torch.compile would look for the globals in the module of that name.
+_EMPTY: dict[str, Any] = {"__builtins__": builtins}
 
 
 class Wrapper:
@@ -45,6 +47,8 @@ class Wrapper:
         self.name: str = self._source.__qualname__
         self._templates: dict[str, types.CodeType] = {}
         self._banks: dict[int, weakref.ref[types.CodeType]] = {}
+        self._free_banks: list[int] = []  # Reused, so that texts repeat and names do not pile up.
+        self._bank_numbers = itertools.count()
         self._globals = dict(_EMPTY)
 
         # Defaults are objects, so they go on the function and not in its text.
@@ -89,7 +93,7 @@ class Wrapper:
 
     def body(self, write: Callable[[GuardBuilder], list[str]]) -> types.CodeType:
         """Return code for `function`. `write` gives its lines, and names objects by the builder."""
-        bank = next(n for n in range(len(self._banks) + 1) if n not in self._banks)
+        bank = self._free_banks.pop() if self._free_banks else next(self._bank_numbers)
         constants: dict[str, Any] = {}
         lines = write(GuardBuilder(constants, f"{self.prefix}{bank}_"))
         template = self._template(self._header, lines)
@@ -104,6 +108,7 @@ class Wrapper:
         for name in names:
             self._globals[name] = None
         del self._banks[bank]
+        self._free_banks.append(bank)
 
     def positional(self, write: Callable[[GuardBuilder], list[str]]) -> Callable[..., Any]:
         """Return a function of the values, which owns the objects that its lines name."""

@@ -15,6 +15,7 @@ from tracetype import (
     Literal,
     PlaceholderContext,
     Scalar,
+    TraceType,
     UntypeableError,
     VariableSpec,
     from_value,
@@ -308,3 +309,61 @@ def test_input_signature_on_methods_variadics_and_variables():
         a.f([1], v, w, k=1)
     del b
     assert Model.f.cache_info()[1:] == (2, 0, 2, 1, 1, 128)
+
+
+@pytest.mark.parametrize("wrap", [lambda x: [x], lambda x: {"k": x, "n": None}, Box])
+def test_the_deepest_arguments_that_have_a_type(wrap):
+    def nested(value):
+        for _ in range(126):
+            value = wrap(value)
+        return value
+
+    f = labelled(lambda x: 0)
+    values = [nested(inner) for inner in ({"a": 0, "b": 0}, AB, BA)]
+    expected = [f(value) for value in values]
+    for _ in range(20):
+        assert all(f(value) is t for value, t in zip(values, expected, strict=True))
+    assert len(f.explain().entries) == 3
+
+
+def test_a_large_argument():
+    f = labelled(lambda x: 0)
+    for step in range(30):
+        f([{"a": step, "b": n / 2} for n in range(600)])
+    assert f.cache_info().traces == 2
+
+
+class Interval(TraceType):
+    """A user's type: the numbers between two bounds."""
+
+    def __init__(self, low, high):
+        self.bounds = low, high
+
+    def __tracing_type__(self, context):
+        return self
+
+    def is_subtype_of(self, other):
+        return isinstance(other, Interval) and self.most_specific_common_supertype([other]) == other
+
+    def most_specific_common_supertype(self, others):
+        if not all(isinstance(other, Interval) for other in others):
+            return None
+        ends = [end for t in (self, *others) for end in t.bounds]
+        return Interval(min(ends), max(ends))
+
+    def placeholder_value(self, placeholder_context):
+        return self
+
+    def __eq__(self, other):
+        return isinstance(other, Interval) and self.bounds == other.bounds
+
+    def __hash__(self):
+        return hash(self.bounds)
+
+
+@pytest.mark.parametrize(("widening", "last"), [(True, (0, 20)), (False, (5, 20))])
+def test_users_types_dispatch_and_join(widening, last):
+    f = labelled(lambda x: 0, reduce_retracing=widening)
+    for _ in range(WARM):
+        found = [only_type(f(Interval(*b))).bounds for b in ((0, 9), (2, 3), (5, 20))]
+        assert found == [(0, 9), (0, 9), last]

@@ -177,3 +177,12 @@ def test_bad_use():
         specialize(lambda fn, t: None)(three)(1, 2)
     with pytest.raises(ValueError, match="at least 1"):
         specialize(same, maxsize=-1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torch_compile_can_call_it():
+    torch = pytest.importorskip("torch")
+    f, x = specialize(same)(lambda x, n: x * n), torch.ones(2)
+    for _ in range(WARM):
+        f(x, 2)
+    assert torch.compile(lambda x: f(x, 2) + 1, backend="eager")(x).tolist() == [3, 3]
