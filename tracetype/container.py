@@ -312,13 +312,15 @@ class Container(BuiltinType):
             if self._ordered:
                 content: Hashable = (self.keys, self.children)
             else:
-                content = frozenset(zip(self.keys, self.children, strict=False))
+                # Hashing each pair at once leaves the garbage collector no tuples to visit.
+                content = frozenset(map(hash, zip(self.keys, self.children, strict=False)))
             self._hash = hash((self.cls.name, content, self.state, self.extra))
         return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = (self.children, self.keys, self.state, self.extra)
-        return _restore, (type(self), self.cls(), self.cls.name, *fields)
+        cls = self.cls.name if self.has_standard_class() else self.cls()
+        return _restore, (type(self), cls, self.cls.name, *fields)
 
     def __repr__(self) -> str:
         return self._show(3)
@@ -409,8 +411,9 @@ def _join(child: TraceType, others: list[TraceType]) -> TraceType | None:
     return child.most_specific_common_supertype(others)
 
 
-def _restore(kind: type[Container], cls: type | None, name: str, *fields: Any) -> Container:
-    return kind._blank()._fill(ClassRef(cls, name=name), *fields)
+def _restore(kind: type[Container], cls: type | str | None, name: str, *fields: Any) -> Container:
+    known = STANDARD_CLASSES[cls] if isinstance(cls, str) else cls
+    return kind._blank()._fill(ClassRef(known, name=name), *fields)
 
 
 def stored_form(part: Any) -> Any:

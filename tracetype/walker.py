@@ -136,6 +136,8 @@ class _Walker:
             return _Walker.method
         if self.constants and inherits(cls, object, "__eq__"):
             return _Walker.opaque  # A rebuilt copy would be another key.
+        if lookup(cls, "__del__") is not None:
+            return _Walker.opaque  # A rebuilt copy would release what the original still needs.
         base = native_base(cls)
         if base is list or issubclass(cls, tuple):
             names = NamedTuple.field_names(cls)

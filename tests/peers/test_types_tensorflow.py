@@ -142,7 +142,8 @@ def test_we_match_temporaries_that_tensorflow_loses():
     thing = Thing()
     for make in (lambda: frozenset([1]), lambda: thing.__eq__, lambda: Twin(1, 2)):
         assert our_type(make()) == our_type(make())
-    assert their_type(frozenset([1])) != their_type(frozenset([1]))
+    first, second = their_type(frozenset([1])), their_type(frozenset([1]))
+    assert first != second
 
 
 def test_both_sets_of_messages_load_together():

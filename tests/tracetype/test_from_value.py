@@ -265,9 +265,16 @@ def test_max_leaves_refuses_before_walking(value):
         from_value(value, tt.TracingContext(max_leaves=10))
 
 
-def test_mappings_with_native_state_go_by_identity_or_by_content():
-    assert isinstance(from_value(collections.deque([1])), tt.Weakref)
-    assert from_value(os.environ) == from_value(os.environ)
+def test_what_cannot_be_copied_safely_goes_by_identity(tmp_path):
+    @dataclasses.dataclass
+    class Failure(Exception):
+        code: int
+
+    np.savez(tmp_path / "a.npz", x=[1])
+    with np.load(tmp_path / "a.npz") as archive:  # A mapping whose __del__ closes its file.
+        for value in (archive, Failure(1), collections.deque([1])):
+            assert rebuilt(value) is value
+        assert archive["x"] == [1]
 
 
 def test_import_is_light():
