@@ -15,6 +15,7 @@ from tracing.summary.scalars import (
     Pack,
     as_float,
     encode_scalar,
+    learn_step,
     scalar_layout,
 )
 from tracing.summary.sounds import encode_audio
@@ -22,6 +23,7 @@ from tracing.summary.state import as_name, current, name_scope
 
 Name = str | bytes
 
+_known_high = STEP_HIGH.get
 _MAX_LAYOUTS = 16384
 _layouts: dict[str, tuple[Pack, bytes, Pack, bytes]] = {}
 
@@ -71,12 +73,14 @@ def scalar(name: Name, data: Any, step: Any = None, description: str | None = No
     if type(data) is not float:
         data = as_float(data, tag)
     try:
-        event = pack_event(9, now(), STEP_LOW[step & 127], STEP_HIGH[step >> 7], head, data)
-    except (KeyError, OverflowError):
+        high = _known_high(step >> 7) or learn_step(step)
+        event = pack_event(9, now(), STEP_LOW[step & 127], high, head, data)
+    except OverflowError:
         pass
     else:
         masked = (crc32c(event) * 0x100000001 >> 15) + 0xA282EAD8 & 0xFFFFFFFF
-        writer.append(pack_record(header, event, masked))
+        append = writer.append  # CPython does not specialise calling an attribute in place.
+        append(pack_record(header, event, masked))
         return True
     emit_scalar(writer, tag, as_step(step, tag), data)
     return True

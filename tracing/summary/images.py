@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 def as_pixels(array: NDArray[Any], tag: str) -> NDArray[np.uint8]:
     """Return an array as uint8: floats from 0 to 1, and integers over their positive range."""
-    pixels: NDArray[Any]
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind == "b":
@@ -27,8 +26,7 @@ def as_pixels(array: NDArray[Any], tag: str) -> NDArray[np.uint8]:
         with np.errstate(all="ignore"):
             scaled = np.multiply(array, 255.5, dtype=np.result_type(array.dtype, np.float32))
             scaled[np.isnan(scaled)] = 0
-            pixels = scaled.clip(0, 255, out=scaled).astype(np.uint8)
-        return pixels
+            return np.asarray(scaled.clip(0, 255, out=scaled), np.uint8)
     extra_bits = np.iinfo(array.dtype).max.bit_length() - 8
     positive = np.maximum(array, 0)
     pixels = positive.astype(np.uint8) * 2 if extra_bits < 0 else (positive >> extra_bits)
@@ -39,7 +37,7 @@ def as_pixels(array: NDArray[Any], tag: str) -> NDArray[np.uint8]:
             f"The image {tag!r} is all black, because white in {array.dtype} is "
             f"{np.iinfo(array.dtype).max}. For values from 0 to 255, convert it to uint8.",
         )
-    return pixels.astype(np.uint8)
+    return np.asarray(pixels, np.uint8)
 
 
 def _shape_remedy(shape: tuple[int, ...]) -> str:

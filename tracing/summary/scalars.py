@@ -28,17 +28,16 @@ _EVENT_START = "BdHI"  # The key of wall_time, wall_time, and the two parts of t
 _EVENT_START_SIZE = struct.calcsize("<" + _EVENT_START)
 
 
-def learn_step(step: int) -> bool:
-    """Put `step` into STEP_HIGH, and return False if it needs more than five bytes."""
+def learn_step(step: int) -> int:
+    """Enter `step` in STEP_HIGH and return its entry. Past five bytes, raise OverflowError."""
     high = step >> 7
     if not 0 <= high < 1 << 28:
-        return False
+        raise OverflowError
     if len(STEP_HIGH) >= 1024:
         STEP_HIGH.clear()
-    STEP_HIGH[high] = (
-        high & 0x7F | high << 1 & 0x7F00 | high << 2 & 0x7F0000 | high << 3 & 0x7F000000 | 0x808080
-    )
-    return True
+    groups = high & 0x7F | high << 1 & 0x7F00 | high << 2 & 0x7F0000 | high << 3 & 0x7F000000
+    entry = STEP_HIGH[high] = groups | 0x808080
+    return entry
 
 
 @pure
@@ -104,8 +103,9 @@ _PACKER = """
 def bind(pack_record, header, careful, {packs}, {heads}):
     def pack(step, {values}):
         try:
+            high = STEP_HIGH.get(step >> 7) or learn_step(step)
             event = {event}
-        except (KeyError, OverflowError, struct_error):
+        except (OverflowError, struct_error):
             return careful(step, {values})
         masked = (crc32c(event) * 0x100000001 >> 15) + {mask_delta} & 0xFFFFFFFF
         return pack_record(header, event, masked)
@@ -118,7 +118,7 @@ _MAX_GENERATED = 256  # Compiling takes longer than it saves beyond this many va
 def _binder(count: int) -> Callable[..., Pack]:
     """Compile the packer of `count` values. Its text holds nothing but numbered names."""
     fields = [f"head{i}, value{i}" for i in range(count)]
-    fields[0] = "9, now(), STEP_LOW[step & 127], STEP_HIGH[step >> 7], " + fields[0]
+    fields[0] = "9, now(), STEP_LOW[step & 127], high, " + fields[0]
     calls = [f"pack{i}({', '.join(part)})" for i, part in enumerate(_in_parts(fields))]
     source = _PACKER.format(
         packs=", ".join(f"pack{i}" for i in range(len(calls))),
@@ -131,6 +131,7 @@ def _binder(count: int) -> Callable[..., Pack]:
         "now": time.time,
         "crc32c": crc32c,
         "struct_error": struct.error,
+        "learn_step": learn_step,
         "STEP_LOW": STEP_LOW,
         "STEP_HIGH": STEP_HIGH,
     }
@@ -165,7 +166,6 @@ def scalar_packer(tags: tuple[str, ...]) -> Pack:
     """
 
     def careful(step: int, *values: float) -> bytes:
-        learn_step(step)
         return event_record(time.time(), step, summary_packer(tags)(*values))
 
     if not 0 < len(tags) <= _MAX_GENERATED:

@@ -136,8 +136,13 @@ class Block:
         raise NotImplementedError
 
     def __exit__(self, *exception: object) -> None:
-        outer, inner = self._entered.pop()
         now = current()
+        entry = self._entered[-1]
+        for other in self._entered.copy():  # Several threads or tasks may be in this one block.
+            if other[1] is now:
+                entry = other
+        self._entered.remove(entry)
+        outer, inner = entry
         _variable.set(outer if now is inner else self._restored(outer, now))
 
 

@@ -32,7 +32,7 @@ def as_float32(value):
 @given(st.lists(st.tuples(st.text(max_size=200), st.floats()), min_size=1, max_size=6), STEPS)
 def test_packers_give_what_protobuf_parses(pairs, step):
     tags, values = zip(*pairs, strict=True)
-    for _ in range(2):  # The second time, the step is known.
+    for _ in range(2):  # The second time, the step's bytes are cached.
         before = time.time()
         record = scalars.scalar_packer(tags)(step, *values)
         assert record == records.frame(record[12:-4])

@@ -85,6 +85,22 @@ def test_tasks_keep_their_own_writer_step_and_scope(tmp_path):
     assert logged(tmp_path / "b") == [("b/x", 10, 0), ("b/x", 11, 0)]
 
 
+def test_tasks_can_share_one_block(read):
+    shared = summary.name_scope("shared")
+
+    async def run(name):
+        with summary.name_scope(name):
+            with shared:
+                await asyncio.sleep(0)
+            summary.scalar("x", 0, 0)
+
+    async def both():
+        await asyncio.gather(run("a"), run("b"))
+
+    asyncio.run(both())
+    assert [tag for tag, _, _ in read()] == ["a/x", "b/x"]
+
+
 def test_a_step_set_inside_a_block_stays_unless_the_block_set_one():
     writer = summary.create_noop_writer()
     with writer.as_default(), summary.name_scope("a"), summary.record_if(False):
