@@ -1,0 +1,113 @@
+"""The table of commands, and what turns a failure into one line and an exit status."""
+
+import argparse
+import contextlib
+import inspect
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn, Protocol
+
+from tracing.cli import check, export, ls, plot, repair, tail
+from tracing.cli.errors import FAILED, INTERRUPTED, PIPE_CLOSED, UserError, explain
+from tracing.cli.terminal import escape, note
+
+
+class Command(Protocol):
+    """A command's module. Its docstring is its help, of which the first line is the summary."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        """Declare the arguments, apart from `--json`, which every command has."""
+
+    def run(self, args: argparse.Namespace) -> int:
+        """Do the work and return the exit status."""
+
+
+COMMANDS: dict[str, Command] = {
+    "ls": ls,
+    "tail": tail,
+    "plot": plot,
+    "export": export,
+    "check": check,
+    "repair": repair,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(escape(message))  # A shell pattern can bring in anyone's file names.
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="tracing",
+        description="Look into TensorBoard logs, whichever program wrote them.",
+        epilog="'tracing COMMAND --help' gives options and examples. The exit status is 0 for "
+        "success, 1 for damage and 2 for any other error.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        description, _, examples = (inspect.getdoc(command) or "").partition("\nExamples:")
+        each = commands.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            epilog=examples and f"examples:{examples}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        command.add_arguments(each)
+        each.add_argument("--json", action="store_true", help="print JSON, for programs")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, by default this process's, and return its exit status."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(argv)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        status = PIPE_CLOSED
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    # The readers raise the last four for bad locations and missing libraries.
+    except (UserError, OSError, ValueError, ImportError, MemoryError) as error:
+        status = error.status if isinstance(error, UserError) else FAILED
+        with contextlib.suppress(OSError):
+            note(f"error: {explain(error)}")
+    _settle_output()
+    return status
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    parser = _parser()
+    try:
+        args = parser.parse_args(argv)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    if args.version:
+        from importlib.metadata import version
+
+        print(f"tracing (tracetype {version('tracetype')})")
+        return 0
+    if args.command is None:
+        parser.print_help(sys.stderr)
+        return FAILED
+    return COMMANDS[args.command].run(args)
+
+
+def _settle_output() -> None:
+    """Drop output that cannot be delivered, or Python would complain about it at exit."""
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except (OSError, KeyboardInterrupt):
+            with contextlib.suppress(OSError), open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())

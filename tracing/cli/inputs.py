@@ -1,0 +1,170 @@
+"""The arguments that choose what to read, and reading it.
+
+A location stays the text that the user typed. Only `tracing.logs` knows what it can name.
+"""
+
+import argparse
+import difflib
+import fnmatch
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from tracing import logs
+from tracing.cli.errors import DamageError, UserError
+from tracing.cli.terminal import Progress, note
+from tracing.logs.decoding import KINDS
+
+_WARNINGS = 10
+_SUGGESTIONS = 8
+
+
+def whole_number(low: int, high: int) -> Callable[[str], int]:
+    """Return an argparse type for whole numbers in a range."""
+
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and low <= int(text) <= high):
+            raise argparse.ArgumentTypeError(
+                f"expected a whole number from {low} to {high}, got {text!r}"
+            )
+        return int(text)
+
+    return parse
+
+
+def add_selection(parser: argparse.ArgumentParser, *, kinds: bool = True) -> None:
+    """Declare the arguments that `Selection` reads."""
+    parser.add_argument("logdir", metavar="LOGDIR", help="a folder of runs, or one event file")
+    for name in "run", "tag":
+        parser.add_argument(
+            f"-{name[0]}",
+            f"--{name}",
+            action="append",
+            default=[],
+            metavar="PATTERN",
+            help=f"only {name}s with this name or shell pattern; can be repeated",
+        )
+    if kinds:
+        parser.add_argument(
+            "-k",
+            "--kind",
+            action="append",
+            choices=KINDS,
+            metavar="KIND",
+            help=f"only this kind of value; can be repeated ({', '.join(KINDS)})",
+        )
+    parser.add_argument(
+        "--strict", action="store_true", help="stop at damage, instead of warning and going on"
+    )
+
+
+def find_runs(location: str) -> dict[str, list[str]]:
+    """Return each run's files, or explain that there are none."""
+    runs = logs.find_runs(location)
+    if not runs:
+        raise UserError(f"no event files under {location!r}; their names contain 'tfevents'")
+    return runs
+
+
+def files_of(runs: dict[str, list[str]]) -> list[str]:
+    """Return the files of all runs, each once."""
+    return list(dict.fromkeys(path for paths in runs.values() for path in paths))
+
+
+class Patterns(dict[str, bool]):
+    """Whether each name asked about is wanted. With no patterns, all are."""
+
+    def __init__(self, noun: str, patterns: list[str]) -> None:
+        self._noun = noun
+        self._patterns = patterns
+
+    def __missing__(self, name: str) -> bool:
+        self[name] = not self._patterns or any(_matches(name, each) for each in self._patterns)
+        return self[name]
+
+    def check(self, among: str = "") -> None:
+        """Warn of each pattern that has matched nothing, and raise if none has."""
+        for pattern in self._patterns:
+            if any(_matches(name, pattern) for name in self):
+                continue
+            message = f"no {self._noun}{among} matches {pattern!r}"
+            if self:
+                near = difflib.get_close_matches(pattern, self, _SUGGESTIONS, cutoff=0)
+                message += f"; the nearest are {', '.join(map(repr, near))}"
+            if not any(self.values()):
+                raise UserError(message)
+            note(f"warning: {message}")
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatch.fnmatchcase(name, pattern)  # Tags can hold brackets.
+
+
+class Selection:
+    """The runs and tags that a command line asks for, and its way with damage."""
+
+    def __init__(self, args: argparse.Namespace, *, growing: bool = False) -> None:
+        self.logdir: str = args.logdir
+        self._strict: bool = args.strict
+        self._runs = Patterns("run", args.run)
+        self._tags = Patterns("tag", args.tag)
+        self._warnings: Counter[str] = Counter()
+        found = logs.find_runs(self.logdir) if growing else find_runs(self.logdir)
+        self.files = files_of(found)
+        self.runs = [run for run in found if self._runs[run]]
+        if not growing:
+            self._runs.check()
+
+    def values(
+        self,
+        kinds: Collection[str] | None,
+        progress: Progress,
+        follow: bool | Callable[[], bool] = False,
+    ) -> Iterator[logs.Value]:
+        """Yield the chosen values, in constant memory."""
+        runs, tags = self._runs, self._tags
+        for value in logs.read_values(
+            self.logdir, kinds=kinds, on_damage=self._damaged, follow=follow, progress=progress
+        ):
+            if runs[value.run] and tags[value.tag]:
+                yield value
+        tags.check(f" of kind {' or '.join(kinds)}" if kinds else "")
+
+    def series(
+        self, progress: Progress, resolve_restarts: bool
+    ) -> list[tuple[str, str, logs.Series]]:
+        """Return the run, tag and points of the chosen scalars. All are held in memory."""
+        scalars = logs.read_scalars(
+            self.logdir,
+            resolve_restarts=resolve_restarts,
+            on_damage=self._damaged,
+            progress=progress,
+        )
+        chosen = [
+            (run, tag, series)
+            for run, tags in scalars.items()
+            for tag, series in tags.items()
+            if self._runs[run] and self._tags[tag]
+        ]
+        self._tags.check(" of kind scalar")
+        return chosen
+
+    def decode(self, value: logs.Value) -> Any:
+        """Return a value's data, or None after a warning if it is malformed."""
+        try:
+            return value.decode()
+        except ValueError as error:
+            self._complain("", str(error))
+            return None
+
+    def _damaged(self, damage: logs.Damage) -> None:
+        self._complain(damage.path, f"damage in {damage}")
+
+    def _complain(self, topic: str, message: str) -> None:
+        if self._strict:
+            raise DamageError(f"{message}; without --strict it is skipped")
+        self._warnings[topic] += 1
+        if self._warnings[topic] < _WARNINGS:
+            note(f"warning: {message}; skipped")
+        elif self._warnings[topic] == _WARNINGS:
+            note(f"warning: {message}; this and any more like it are skipped without a word")
