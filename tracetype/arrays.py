@@ -171,7 +171,10 @@ class _Torch(ArrayLibrary):
         return issubclass(cls, getattr(self.module, "Tensor", ()))
 
     def shape(self, x: Any) -> tuple[int | None, ...] | None:
-        return None if x.is_nested else super().shape(x)
+        try:
+            return None if x.is_nested else super().shape(x)
+        except RuntimeError:  # The parameter of a lazy module, before its first call.
+            return None
 
     def device(self, x: Any) -> str:
         return "cpu" if x.is_cpu else str(x.device)

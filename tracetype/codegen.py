@@ -8,6 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 _serial = itertools.count(1)
+# Numbers are reused because profilers, tracemalloc for one, keep every file name they have seen.
+_free_numbers: list[int] = []
+
+
+def _release(cache: dict[str, Any], filename: str, number: int) -> None:
+    cache.pop(filename, None)
+    _free_numbers.append(number)
 
 
 def compile_function(
@@ -21,11 +28,15 @@ def compile_function(
     import linecache  # Pulls in the tokenizer, which ``import tracetype`` should not pay for.
 
     printable = "".join(c if c.isprintable() else "?" for c in label[:200])
-    filename = f"<{printable} #{next(_serial)}>"
+    try:
+        number = _free_numbers.pop()
+    except IndexError:
+        number = next(_serial)
+    filename = f"<{printable} #{number}>"
     defined: dict[str, Any] = {}
     exec(compile(source, filename, "exec", dont_inherit=True), namespace, defined)
     function: Callable[..., Any] = defined[name]
     # An entry without a modification time survives ``linecache.checkcache``.
     linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-    weakref.finalize(function.__code__, linecache.cache.pop, filename, None).atexit = False
+    weakref.finalize(function.__code__, _release, linecache.cache, filename, number).atexit = False
     return function

@@ -80,6 +80,7 @@ def test_torch():
         nested = torch.nested.nested_tensor([x, torch.ones(3)])
     subclass = x.as_subclass(type("Marked", (torch.Tensor,), {}))
     check_distinct([x, x.double(), x[0], x.to("meta"), x.to_sparse(), nested, subclass])
+    check_distinct([x, torch.nn.UninitializedParameter()])
     for value in (x.shape, x.max(0), {parameter: {"step": 1}}, torch.float32, x.device):
         assert type(rebuilt(value)) is type(value)
         assert compile_guard(from_value(value))(value)

@@ -133,3 +133,12 @@ def test_generated_source_shows_in_tracebacks_while_it_lives():
     del function
     gc.collect()
     assert filename not in linecache.cache
+
+
+def test_file_names_are_unique_among_the_living_and_then_reused():
+    def make():
+        return compile_function("def f(): pass", "f", {}, "reused")
+
+    living = [make() for _ in range(50)]
+    assert len({f.__code__.co_filename for f in living}) == 50
+    assert len({make().__code__.co_filename for _ in range(500)}) < 50
