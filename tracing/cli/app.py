@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn, Protocol
 
 from tracing.cli import check, export, ls, plot, repair, tail
-from tracing.cli.errors import FAILED, INTERRUPTED, PIPE_CLOSED, UserError, explain
+from tracing.cli.errors import FAILED, INTERRUPTED, OK, PIPE_CLOSED, UserError, explain
 from tracing.cli.terminal import escape, note
 
 
@@ -93,14 +93,21 @@ def _run(argv: Sequence[str] | None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     if args.version:
-        from importlib.metadata import version
-
-        print(f"tracing (tracetype {version('tracetype')})")
-        return 0
+        print(f"tracing (tracetype {_version()})")
+        return OK
     if args.command is None:
         parser.print_help(sys.stderr)
         return FAILED
     return COMMANDS[args.command].run(args)
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version("tracetype")
+    except metadata.PackageNotFoundError:
+        return "from source"
 
 
 def _settle_output() -> None:

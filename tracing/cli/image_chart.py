@@ -5,6 +5,7 @@ import warnings
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tracing.cli.curves import Curve
 from tracing.cli.errors import UserError, require
@@ -53,8 +54,7 @@ def save_charts(
 def _draw(axes: Any, tag: str, curves: list[Curve], x_label: str, log_y: bool) -> None:
     lines, labels = [], []
     for curve in curves:
-        drawn = np.pad(~np.isnan(curve.y), 1)
-        alone = drawn[1:-1] & ~drawn[:-2] & ~drawn[2:]  # No line would show these.
+        alone = _unjoined(curve)
         lines += axes.plot(
             curve.x,
             curve.y,
@@ -82,3 +82,9 @@ def _draw(axes: Any, tag: str, curves: list[Curve], x_label: str, log_y: bool) -
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
+
+
+def _unjoined(curve: Curve) -> NDArray[np.bool_]:
+    """Tell which points no line shows: each neighbour is missing, or in the same place."""
+    joined = np.pad(abs(np.diff(curve.x)) + abs(np.diff(curve.y)) > 0, 1)
+    return ~(np.isnan(curve.y) | joined[:-1] | joined[1:])

@@ -1,0 +1,79 @@
+import math
+
+import numpy as np
+
+from tests.tracing.cli.support import HOSTILE, inert, scalar, write
+from tracing import summary
+from tracing.logs import Event
+
+
+def test_ls(cli, runs):
+    write(runs / "a", [scalar("loss", 2, 0.25)])
+    write(runs / "c", [])
+    assert cli("ls", runs).out.splitlines() == [
+        "RUN    TAG          KIND    COUNT  STEPS  LAST",
+        "a      acc [top 1]  scalar      1  4      0.5",
+        "a      loss         scalar      6  0..4   0.25 (at step 2)",
+        "b/val  loss         scalar      4  0..3   3",
+        "c      (no values)",
+    ]
+    tag = {"tag": "loss", "kind": "scalar", "count": 4, "min_step": 0, "max_step": 3}
+    tag |= {"last_step": 3, "last_wall_time": 103.5, "last_value": 3.0}
+    assert cli("ls", runs, "-r", "b/*", "--json").json() == {
+        "runs": [{"run": "b/val", "tags": [tag]}]
+    }
+
+
+def test_every_kind_is_described(cli, tmp_path):
+    with summary.create_file_writer(tmp_path) as writer, writer.as_default(step=0):
+        summary.audio("a", np.zeros((2, 80, 1), np.float32), 8000)
+        summary.histogram("h", np.arange(11.0))
+        summary.image("i", np.zeros((1, 2, 3, 1), np.float32))
+        summary.text("t", HOSTILE)
+        summary.write("w", np.ones((2, 3), np.complex64))
+    tags = cli("ls", ".", "--json").json()["runs"][0]["tags"]
+    assert [(tag["kind"], tag["last_value"]) for tag in tags] == [
+        ("audio", "2 clips, 8000 Hz"),
+        ("histogram", "11 values from 0 to 10"),
+        ("image", "1 image, 3x2"),
+        ("text", HOSTILE),
+        ("tensor", "complex64[2, 3]"),
+    ]
+    assert inert(cli("ls", ".").out + cli("tail", ".").out)
+    values = {row["tag"]: row["value"] for row in cli("tail", ".", "--json").lines()}
+    assert sum(values["h"]["count"]) == 11 and values["w"] == [[[1, 0]] * 3] * 2
+    assert len(cli("ls", ".", "-k", "image", "-k", "text").out.splitlines()) == 3
+
+
+def test_tail_merges_runs_by_time(cli, runs):
+    rows = cli("tail", runs, "-n", "4", "-t", "loss", "--json").lines()
+    assert [(row["run"], row["step"]) for row in rows] == [
+        ("b/val", 2),
+        ("a", 3),
+        ("b/val", 3),
+        ("a", 4),
+    ]
+    assert cli("tail", runs, "-n", "0").out == ""
+    assert "whole number" in cli("tail", runs, "-n", "-3", status=2).err
+
+
+def test_values_that_json_lacks(cli, tmp_path):
+    odd = [math.nan, math.inf, -math.inf]
+    write(tmp_path, [scalar(f"x{step}", step, each, each) for step, each in enumerate(odd)])
+    spelt = ["NaN", "Infinity", "-Infinity"]
+    assert [
+        tag["last_value"] for tag in cli("ls", ".", "--json").json()["runs"][0]["tags"]
+    ] == spelt
+    for command in "tail", "export":
+        assert [row["value"] for row in cli(command, ".", "--json").lines()] == spelt
+    assert [each["y"][0] for each in cli("plot", ".", "--json").json()["curves"]] == spelt
+    assert cli("tail", ".").out.endswith("-inf\n")
+
+
+def test_a_malformed_value_is_skipped(cli, tmp_path):
+    event = Event()
+    event.summary.value.add(tag="bad").histo.bucket.append(1)
+    write(tmp_path, [event, scalar("good", 1, 1)])
+    out, err = cli("ls", ".")
+    assert "(malformed)" in out and "good" in out and "cannot decode 'bad'" in err
+    cli("ls", ".", "--strict", status=1)
