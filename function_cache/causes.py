@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 
-from function_cache.entry import Key
+from function_cache.entry import STAND_IN, Key
 from function_cache.structure import key_order, weak_parts
 from tracetype import Difference, diff
 from tracetype.protocol import show
@@ -37,6 +37,8 @@ def why_new(names: Sequence[str], key: Key, earlier: Iterable[tuple[int, Key]]) 
     parts = [_change(each) for each in found[:MAX_SHOWN]]
     if len(found) > MAX_SHOWN:
         parts.append(f"{len(found) - MAX_SHOWN} more")
+    if (STAND_IN in old.order) != (STAND_IN in key.order):
+        parts.append("in one of the calls a type came from a hook or a wrapper")
     if old.order != key.order:
         for name, a, b in zip(names, old.types, key.types, strict=True):
             if key_order(a) != key_order(b) and not any(

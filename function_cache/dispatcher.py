@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 from function_cache.cache import check_maxsize
 from function_cache.causes import who_died, why_new
 from function_cache.constraints import InputSignature
-from function_cache.entry import Entry, Key
+from function_cache.entry import STAND_IN, Entry, Key
 from function_cache.entry_table import EntryTable, family_of
 from function_cache.hit_path import HitPath, Target, Values
 from function_cache.inspection import CacheInfo, EntrySummary, Explanation, History, Row, shorten
 from function_cache.locks import Claim, DeferringLock
-from function_cache.structure import survey, weak_parts
+from function_cache.structure import has_stand_in, survey, weak_parts
 from function_cache.wrapper import Wrapper
 from tracetype import (
     TraceType,
@@ -72,6 +72,10 @@ class Dispatcher:
         misses: Calls that found no entry.
         evictions: Entries dropped for a death or for room.
     """
+
+    # Whether a value that takes its type from a hook or from `__wrapped__` must not share an entry
+    # with the values that have that type of their own. See `Entry.has_stand_ins`.
+    keeps_stand_ins_apart = False
 
     def __init__(
         self,
@@ -270,6 +274,8 @@ class Dispatcher:
             types = self._signature.fit(types)
         order: list[Hashable] = []
         exact = survey(types, order)
+        if self.keeps_stand_ins_apart and has_stand_in(types):
+            order.append(STAND_IN)
         key = Key(types, tuple(order))
         return _Request(key, family_of(key), exact, observer, witness, fingerprint)
 

@@ -10,6 +10,8 @@ from function_cache.constraints import expand_variadics
 from function_cache.function_type import FunctionType
 from tracetype import TraceType
 
+STAND_IN = "stand-in"  # Ends the order of a key that is kept apart from an equal one.
+
 
 class Key(NamedTuple):
     """What an entry is for: a type per declared parameter, and the order of their dicts' keys.
@@ -18,7 +20,7 @@ class Key(NamedTuple):
     """
 
     types: tuple[TraceType, ...]
-    order: Hashable
+    order: tuple[Hashable, ...]
 
     def is_below(self, other: Key) -> bool:
         """Whether an entry for `other` accepts every call that this key describes."""
@@ -82,6 +84,11 @@ class Entry:
         if self._function_type is None:
             self._function_type = expand_variadics(self._parameters, self.types)
         return self._function_type
+
+    @property
+    def has_stand_ins(self) -> bool:
+        """Whether a value here may be of another class than its type suggests."""
+        return STAND_IN in self.key.order
 
     def __repr__(self) -> str:
         return f"<Entry {self.number} {self.function_type}>"

@@ -159,7 +159,7 @@ class HitPath:
         lines: list[str] = []
         for entry in entries:
             # Each guard numbers aliases from the start, so each needs a builder of its own.
-            builder = GuardBuilder(shared.namespace, f"{shared.prefix}{len(lines)}_")
+            builder = GuardBuilder(shared.namespace, f"{shared.prefix}{len(lines)}_", ordered=True)
             name = builder.constant(entry)
             lines.append(f"if {self._guard(entry, builder)}:")
             lines.append(f"    {name}.calls += 1")

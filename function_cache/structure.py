@@ -44,6 +44,13 @@ def survey(types: Sequence[TraceType], order: list[Hashable]) -> bool:
     return exact
 
 
+def has_stand_in(types: Sequence[TraceType]) -> bool:
+    """Tell whether a hook or a wrapper has given any value a type that is not its class's own."""
+    return any(
+        is_indirect(t) or (isinstance(t, Container) and has_stand_in(t.children)) for t in types
+    )
+
+
 def key_order(t: TraceType) -> list[Hashable]:
     """Return the keys of each mapping in `t`."""
     order: list[Hashable] = []
@@ -73,7 +80,7 @@ def order_tests(t: TraceType, expr: str, builder: GuardBuilder) -> list[str]:
     if len(order) > MAX_ORDER_TESTS:
         return [builder.call(_in_order, expr, builder.constant(t))]
     tests = []
-    if plain and len(t.keys) > 1:
+    if plain and len(t.keys) > 1 and id(t) not in (builder.in_order or ()):
         if all(type(key) is str for key in t.keys):
             tests.append(f"[*{expr}] == {builder.constant(list(t.keys))}")
         else:  # Not the keys themselves: a member of an enum would keep its class alive.

@@ -113,7 +113,7 @@ class Wrapper:
     def positional(self, write: Callable[[GuardBuilder], list[str]]) -> Callable[..., Any]:
         """Return a function of the values, which owns the objects that its lines name."""
         constants: dict[str, Any] = {}
-        lines = write(GuardBuilder(constants, f"{self.prefix}_"))
+        lines = write(GuardBuilder(constants, f"{self.prefix}_", ordered=True))
         # Cells, not globals: functions that share code stay fast only if they share globals.
         inner = [f"def inner({self.values}):", *(f"    {line}" for line in lines), "return inner"]
         factory = types.FunctionType(self._template(f"({', '.join(constants)})", inner), _EMPTY)

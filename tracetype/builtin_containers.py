@@ -22,12 +22,24 @@ TUPLE, LIST, DICT, SLICE = ClassRef(tuple), ClassRef(list), ClassRef(dict), Clas
 
 # From this many keys on, a function that catches KeyError beats testing each key with ``in``.
 _OUTLINE_KEYS = 6
+_UNPACK_KEYS = 3
 # CPython shows the collector a dict's keys only if one of them is not exactly a ``str``. That is
 # the cheapest way to rule out keys such as StrEnum members, which are equal to strings.
 _STR_KEYS_ARE_HIDDEN = (
     len(gc.get_referents({"a": 0})) == 1
     and len(gc.get_referents({type("Text", (str,), {})("a"): 0})) == 2
 )
+
+
+def _exact_keys(cls: type, keys: list[Any], name: str, builder: GuardBuilder) -> str:
+    """Return the test that the keys of the dict ``name`` have the very classes of ``keys``."""
+    kinds = set(map(type, keys))
+    exact = f"{{*{builder.call(map, builder.constant(type), name)}}} == {builder.constant(kinds)}"
+    if cls is dict and kinds == {str} and _STR_KEYS_ARE_HIDDEN:
+        return (
+            f"({builder.call(len, builder.call(gc.get_referents, name))} == {len(keys)} or {exact})"
+        )
+    return exact
 
 
 def _loop_conditions(items: Sequence[TraceType], expr: str, builder: GuardBuilder) -> str | None:
@@ -258,12 +270,15 @@ class Dict(Container):
         tests = [f"{builder.call(len, name)} == {len(keys)}"]
         if not keys:
             return tests
-        classes = f"{{*{builder.call(map, builder.constant(type), name)}}}"
-        exact = f"{classes} == {builder.constant(kinds)}"
-        if cls is dict and kinds == {str} and _STR_KEYS_ARE_HIDDEN:
-            referents = builder.call(len, builder.call(gc.get_referents, name))
-            exact = f"({referents} == {len(keys)} or {exact})"
-        tests.append(exact)
+        if (
+            builder.in_order is not None
+            and cls is dict
+            and len(keys) >= _UNPACK_KEYS
+            and self.node_count() <= builder.budget
+        ):
+            builder.in_order.add(id(self))
+            return [builder.outlined(name, lambda n, b: self._unpacking(keys, n, b))]
+        tests.append(_exact_keys(cls, keys, name, builder))
         in_order = f"[*{name}] == {builder.constant(keys)}"
         if self._ordered:
             tests.append(in_order)
@@ -294,6 +309,25 @@ class Dict(Container):
             # Alias ids follow the order of the value, so with aliases the order does count.
             tests.append(f"(not {builder.aliases()} or {in_order})")
         return tests
+
+    def _unpacking(self, keys: list[Any], name: str, builder: GuardBuilder) -> list[str]:
+        """Return statements that test a plain dict in order, which needs no look-ups."""
+        found, items = [builder.local() for _ in keys], [builder.local() for _ in keys]
+        # A caller mostly passes the very same strings again, and then their classes are known.
+        same = " and ".join(
+            f"{f} is {builder.constant(k)}" for f, k in zip(found, keys, strict=True)
+        )
+        equal = (
+            f"{_exact_keys(dict, keys, name, builder)} and [*{name}] == {builder.constant(keys)}"
+        )
+        tests = [f"({same} or {equal})"]
+        for item, child in zip(items, self.children, strict=True):
+            tests += child_conditions(child, item, builder)
+        return [
+            f"{', '.join(found)} = {name}",
+            f"{', '.join(items)} = {name}.values()",
+            f"return {' and '.join(tests)}",
+        ]
 
 
 class Set(Container):

@@ -21,15 +21,19 @@ class GuardBuilder:
     which ``from_value`` saw them, and join those with ``and`` in that order, in a function whose
     globals are ``namespace``. Every name in a guard starts with ``prefix``, even those of
     builtins, so parameters named ``type`` or ``len`` do no harm.
+
+    With ``ordered``, the guard of a plain dict may also insist on the order of its keys, where that
+    is faster. ``in_order`` then holds the ids of the types whose guards do.
     """
 
-    def __init__(self, namespace: dict[str, Any], prefix: str) -> None:
+    def __init__(self, namespace: dict[str, Any], prefix: str, *, ordered: bool = False) -> None:
         if not prefix.isidentifier():
             raise ValueError(f"prefix must be an identifier, not {prefix!r}.")
         self.namespace = namespace
         self.prefix = prefix
         self.budget = INLINE_NODES
         self.alias_uses = 0
+        self.in_order: set[int] | None = set() if ordered else None
         self._serial = itertools.count()
         self._constants: dict[int, str] = {}
         self._aliases: str | None = None
@@ -79,7 +83,7 @@ class GuardBuilder:
         ``body(name, builder)`` gives the function's statements, which return the verdict.
         """
         inner = GuardBuilder({}, "_")
-        inner.budget, inner._aliases = self.budget, "aliases"
+        inner.budget, inner._aliases, inner.in_order = self.budget, "aliases", self.in_order
         statements = "".join(f"        {line}\n" for line in body("value", inner))
         self.budget = inner.budget
         shared = inner.alias_uses > 0

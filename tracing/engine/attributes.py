@@ -166,7 +166,10 @@ def get_attribute(recorder: Recorder, traced: Traced, name: str) -> Any:
         return _of_class(recorder, traced, name)
     if traced.kind in (Kind.NUMBER, Kind.ARRAY, Kind.ATOM) and not isinstance(value, enum.Enum):
         return _of_data(recorder, traced, name)
-    if type(value) is ModuleType and name in vars(value):
+    # A library's module may load a name at its first use.
+    if type(value) is ModuleType and (
+        name in vars(value) or knowledge.is_library_file(vars(value).get("__file__") or "")
+    ):
         recorder.pending.require_unchanged(vars(value))
         return recorder.hand(recorder.read(getattr, traced, name))
     return _of_object(recorder, traced, name)

@@ -151,21 +151,21 @@ def _is_genuine(function: Any) -> bool:
 
 _MAKERS = {"builtins", "abc", "numpy", "torch", "jax", "jaxlib"}
 _roles: dict[int, tuple[str, str, Any]] = {}
-_indexed: set[tuple[str, str]] = set()
-_modules_seen = [0]
+
+
+@functools.lru_cache(maxsize=1)
+def _index(modules_loaded: int) -> None:
+    """Find the listed callables. Any import may have added some, so this runs again after one."""
+    for role, modules in libraries.FUNCTIONS.items():
+        for module, names in modules.items():
+            for name, found in _listed(module, names) if module in sys.modules else ():
+                if id(found) not in _roles and _is_genuine(found):
+                    _roles[id(found)] = role, name.rpartition(".")[2], found
 
 
 def role_of(function: Any) -> tuple[str, str] | None:
     """Return a listed callable's role and name."""
-    if _modules_seen[0] != len(sys.modules):
-        count = len(sys.modules)
-        for role, modules in libraries.FUNCTIONS.items():
-            for module, names in modules.items():
-                if module in sys.modules and (role, module) not in _indexed:
-                    for name, found in _listed(module, names):
-                        if _is_genuine(found):
-                            _roles[id(found)] = role, name.rpartition(".")[2], found
-                    _indexed.add((role, module))
-        _modules_seen[0] = count
+    if id(function) not in _roles:
+        _index(len(sys.modules))
     known = _roles.get(id(function))
     return known[:2] if known else None

@@ -58,6 +58,8 @@ def _code_of(fn: Any) -> CodeType | None:
 class Runner(Dispatcher):
     """Gives each entry its `Traces`, and keeps the books for all of them."""
 
+    keeps_stand_ins_apart = True
+
     def __init__(
         self,
         fn: Callable[..., Any],
@@ -75,7 +77,6 @@ class Runner(Dispatcher):
         )
         self.strict = strict
         self.casts = input_signature is not None
-        self.parameters = self._generated.parameters
         self._code = _code_of(fn)
         self.start = start_of(self._code) if self._code else Site("<unknown>", 0, name_of(fn))
         self._reset()

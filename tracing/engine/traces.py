@@ -122,7 +122,7 @@ class Traces:
 
     def _recorded(self, values: Values) -> Recording:
         runner, entry = self._runner, self._entry
-        exact = not runner.casts
+        exact = not (runner.casts or entry.has_stand_ins)
         return record(runner.fn, runner.start, runner.parameters, entry.types, values, exact)
 
     def _add(self, recording: Recording) -> tuple[Path, bool]:
