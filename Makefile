@@ -2,10 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers/bin
+VERSIONS ?= 3.12 3.13 3.14 3.15
 BUILD_INPUTS := pyproject.toml $(wildcard setup.py) $(shell find tracing -name '*.c' -o -name '*.h')
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: demo test lint test-peers bench
+.PHONY: demo test lint test-peers test-versions test-install bench protos
 
 demo: .venv/demo.stamp
 	$(BIN)/python examples/digits.py
@@ -22,10 +23,22 @@ lint: .venv/lint.stamp
 test-peers: .venv-peers/peers.stamp
 	$(PEERS)/python -m pytest -q tests/peers
 
+test-versions: $(VERSIONS:%=test-python%)
+
+test-python%: .venv-%/versions.stamp
+	.venv-$*/bin/python -m pytest -q tests/tracetype tests/function_cache tests/tracing/engine
+
+test-install: .venv/test.stamp
+	$(BIN)/python -m pytest -q tests/install
+
+protos: .venv-protos/protos.stamp
+	.venv-protos/bin/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. \
+		$(shell find tracetype function_cache tracing -name '*.proto')
+
 bench: .venv-peers/peers.stamp
 	$(PEERS)/python -m benchmarks
 
-.venv/pyvenv.cfg .venv-peers/pyvenv.cfg:
+.venv/pyvenv.cfg .venv-peers/pyvenv.cfg .venv-protos/pyvenv.cfg:
 	$(PYTHON) -m venv $(@D)
 
 .venv/%.stamp: .venv/pyvenv.cfg $(BUILD_INPUTS)
@@ -34,4 +47,17 @@ bench: .venv-peers/peers.stamp
 
 .venv-peers/peers.stamp: .venv-peers/pyvenv.cfg $(BUILD_INPUTS)
 	$(PEERS)/python -m pip install --quiet --editable ".[peers]"
+	@touch $@
+
+# An old generator, because its modules load on every protobuf that we support.
+.venv-protos/protos.stamp: .venv-protos/pyvenv.cfg
+	.venv-protos/bin/python -m pip install --quiet grpcio-tools==1.62.3 "setuptools<81"
+	@touch $@
+
+.PRECIOUS: .venv-%/versions.stamp
+.venv-%/versions.stamp: $(BUILD_INPUTS)
+	test -x .venv-$*/bin/python || python$* -m venv .venv-$* 2>/dev/null || \
+		micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-$*" -c conda-forge python=$* pip
+	.venv-$*/bin/python -m pip install --quiet --editable . pytest hypothesis
+	.venv-$*/bin/python -m pip install --quiet --no-deps tensorboard
 	@touch $@

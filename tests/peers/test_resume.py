@@ -1,17 +1,13 @@
 """A run resumed with `purge_step` looks right in a real TensorBoard, with either loader."""
 
 import json
-import os
-import re
-import signal
-import subprocess
-import sys
 import urllib.error
 import urllib.request
 
 import numpy as np
 import pytest
 
+from tests.peers.servers import LOADERS, tensorboard
 from tests.tracing.logs.support import wait_for
 from tracing import logs, summary
 
@@ -42,37 +38,23 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("load_fast", ["true", "false"], ids=["rust", "python"])
-def test_in_tensorboard(logdir, tmp_path, load_fast):
+@pytest.mark.parametrize("loader", LOADERS)
+def test_in_tensorboard(logdir, tmp_path, loader):
     def get(route, tag):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with opener.open(f"{address()[0]}/data/plugin/{route}?run=.&tag={tag}") as response:
+            with opener.open(f"{address}/data/plugin/{route}?run=.&tag={tag}") as response:
                 return json.load(response)
         except urllib.error.HTTPError:
             return None
 
-    def address():
-        return re.search(r"http://127\.0\.0\.1:\d+(?=/)", (tmp_path / "output").read_text())
-
-    command = [sys.executable, "-m", "tensorboard.main", f"--logdir={logdir}"]
-    command += ["--host=127.0.0.1", "--port=0", f"--load_fast={load_fast}"]
-    environment = {**os.environ, "TMPDIR": str(tmp_path), "NO_GCE_CHECK": "true"}
-    with open(tmp_path / "output", "w") as output:
-        server = subprocess.Popen(
-            command, stdout=output, stderr=output, env=environment, start_new_session=True
-        )
-    try:
-        wait_for(address)
+    with tensorboard(logdir, tmp_path, loader) as address:
         wait_for(lambda: get("scalars/scalars", "done"))
         found = {tag: [point[1:] for point in get("scalars/scalars", tag)] for tag in EXPECTED}
         assert found == EXPECTED
         assert [point[1] for point in get("histograms/histograms", "weights")] == [0, 1, 2, 4]
         assert [point["step"] for point in get("images/images", "picture")] == [0, 1, 2]
         assert [point["step"] for point in get("text/text", "note")] == [0, 1, 2]
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
 
 
 def test_in_our_reader(logdir):
