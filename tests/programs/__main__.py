@@ -21,7 +21,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.programs", description=__doc__)
     parser.add_argument("--count", type=int, default=300, help="how many programs")
     parser.add_argument("--seed", type=int, default=0, help="the first program's seed")
-    parser.add_argument("--calls", type=int, default=20, help="calls of each program")
+    parser.add_argument("--calls", type=int, default=30, help="calls of each program")
     parser.add_argument("--show", type=int, metavar="SEED", help="print and run this one alone")
     parser.add_argument("--reduce", action="store_true", help="shrink each program that disagrees")
     options = parser.parse_args()

@@ -29,20 +29,22 @@ LEAVES = {
 
 BRANCHES = {
     "num": """
-        ($num + $num) ; ($num - $num) ; ($num * $num) ; ($num / (abs($num) + 1)) ; (-$num)
-        ($num / $num) ; ($num ** 2) ; ($num // 2) ; ($num % 3) ; (1 - $num) ; (2 ** -abs($num))
-        float($num) ; float($int) ; $int ; abs($num) ; round($num, 2) ; divmod($num, 2)[1]
-        min($num, $num) ; max($num, $num, 0) ; sum($list) ; max($list, default=0.0) ; min($arr)
-        sum($arr) ; sum($dict.values()) ; max($list, key=abs) ; sum($list, $num) ; sorted($list)[0]
-        math.sqrt(abs($num)) ; math.exp(min($num, 5)) ; math.log($num) ; math.tanh($num)
-        math.hypot($num, $num) ; math.fsum($list) ; math.copysign(1, $num) ; math.prod($list)
-        $arr.mean() ; $arr.sum() ; $arr.std() ; $arr.max().item() ; float($arr[0]) ; $arr[-1]
-        np.mean($arr) ; np.linalg.norm($arr) ; np.sqrt(np.sum($arr ** 2)) ; np.median($arr)
-        np.mean($list) ; np.float32($num) ; np.percentile($arr, 90) ; $mat[0, 1] ; $mat.mean()
-        ($arr > $num).mean() ; $arr[$int % 2] ; np.dot($arr, $arr) ; $arr.tolist()[0]
-        ($num if $bool else $num) ; (maybe or $num) ; ($num and $num) ; (True + $num)
-        $dict.get("acc", $num) ; $dict.get($str, 0.0) ; getattr($obj, "bonus", $num) ; $obj.k
-        sum(e * $num for e in $list) ; max(abs(e) for e in $arr) ; sum(e for e in $list if e > 0)
+        [1.0, 2.0][$int % 2] ; {a: 1.0}.get(b, 2.0) ; np.float32(2) * $num ; sum([], $num)
+        $list[:1][0] ; Record($num, $arr).w.sum() ; ($num + $num) ; ($num - $num) ; ($num * $num)
+        ($num / (abs($num) + 1)) ; (-$num) ; ($num / $num) ; ($num ** 2) ; ($num // 2) ; ($num % 3)
+        (1 - $num) ; (2 ** -abs($num)) ; float($num) ; float($int) ; $int ; abs($num)
+        round($num, 2) ; divmod($num, 2)[1] ; min($num, $num) ; max($num, $num, 0) ; sum($list)
+        max($list, default=0.0) ; min($arr) ; sum($arr) ; sum($dict.values()) ; max($list, key=abs)
+        sum($list, $num) ; sorted($list)[0] ; math.sqrt(abs($num)) ; math.exp(min($num, 5))
+        math.log($num) ; math.tanh($num) ; math.hypot($num, $num) ; math.fsum($list)
+        math.copysign(1, $num) ; math.prod($list) ; $arr.mean() ; $arr.sum() ; $arr.std()
+        $arr.max().item() ; float($arr[0]) ; $arr[-1] ; np.mean($arr) ; np.linalg.norm($arr)
+        np.sqrt(np.sum($arr ** 2)) ; np.median($arr) ; np.mean($list) ; np.float32($num)
+        np.percentile($arr, 90) ; $mat[0, 1] ; $mat.mean() ; ($arr > $num).mean() ; $arr[$int % 2]
+        np.dot($arr, $arr) ; $arr.tolist()[0] ; ($num if $bool else $num) ; (maybe or $num)
+        ($num and $num) ; (True + $num) ; $dict.get("acc", $num) ; $dict.get($str, 0.0)
+        getattr($obj, "bonus", $num) ; $obj.k ; sum(e * $num for e in $list)
+        max(abs(e) for e in $arr) ; sum(e for e in $list if e > 0)
         sum(p * q for p, q in zip($list, $list)) ; next(iter($dict.values())) ; $list[$int % 2]
         helper($num) ; helper($num, k=$num) ; $obj.scaled($num) ; inner($num, $arr) ; $obj($num)
         tree_sum(tree) ; (lambda e: e * $num)($num) ; callback($num) ; Box.half($num) ; $obj.twice
@@ -59,8 +61,10 @@ BRANCHES = {
         jax.tree.reduce(operator.add, jax.tree.map(jnp.sum, params))
     """,
     "num!": """
-        random.random() ; np.random.rand() ; RNG.normal() ; random.uniform(0, $num) ; $list.pop()
-        next(stream) ; next(stream, 0.0) ; sum(stream) ; $obj.bump() ; $obj.ticking ; noisy($num)
+        dataclasses.asdict(record)["loss"] ; (2.0).__add__($num) ; $num.real ; pow($num, 2)
+        next(iter($list)) ; {$num: 1, $num: 2}[a] ; sum(jax.tree.leaves($dict)) ; random.random()
+        np.random.rand() ; RNG.normal() ; random.uniform(0, $num) ; $list.pop() ; next(stream)
+        next(stream, 0.0) ; sum(stream) ; $obj.bump() ; $obj.ticking ; noisy($num)
         $dict.setdefault("new", $num) ; $dict.pop("acc", 0.0) ; random.choice($list) ; tallies[$str]
         sum(countdown($int % 3)) ; float(str($num)) ; float(f"{$num:.2f}") ; remember($num)
         cached($int) ; $obj.once ; copy.copy($num) ; copy.deepcopy($list)[0] ; complex($num).real
@@ -75,25 +79,32 @@ BRANCHES = {
         $ten.size(0) ; $jax.shape[0] ; int(counter) ; len(jax.tree.leaves(params))
     """,
     "int!": """
-        len({$num, $num}) ; len({$int: 1, $int: 2}) ; hash($int) ; len(set($list)) ; sum(range($int))
-        random.randrange(5) ; $list.index($num) ; len(repr($num)) ; [$num, $num].count($num)
-        len({$obj, $obj}) ; len(locals()) ; operator.index($int) ; len(dict.fromkeys($list))
+        len({*pair, a}) ; len(range($int % 5)) ; len($dict.keys() & {"loss"}) ; len({1} | SEEN)
+        [a, b].index(b) ; len([*$list, *$arr]) ; len({$num, $num}) ; len({$int: 1, $int: 2})
+        hash($int) ; len(set($list)) ; sum(range($int % 5)) ; random.randrange(5)
+        $list.index($num) ; len(repr($num)) ; [$num, $num].count($num) ; len({$obj, $obj})
+        len(locals()) ; operator.index($int) ; len(dict.fromkeys($list))
     """,
     "arr": """
+        sum([], $arr) ; (+$arr) ; $arr.real ; $arr.round() ; max([$arr]) ; np.sum($mat, 0)
         ($arr + $arr) ; ($arr * $num) ; ($num - $arr) ; (-$arr) ; abs($arr) ; np.tanh($arr)
-        np.clip($arr, -1, 1) ; np.asarray($arr) ; np.array($arr) ; $arr.copy() ; $arr[::-1] ; $arr[:]
-        $arr.astype(np.float32) ; $arr.astype(np.float64, copy=False) ; $arr.reshape(-1) ; $arr.T
-        np.where($arr > 0, $arr, 0) ; np.zeros(4) ; np.ones_like($arr) ; np.arange(4.0) ; $arr.ravel()
-        np.array([$num, $num, 1.0, 2.0]) ; $mat.mean(axis=0) ; $mat[$int % 2] ; np.sort($arr)
-        np.maximum($arr, $num) ; np.cumsum($arr) ; np.full(4, $num) ; ($arr if $bool else $arr)
-        np.nan_to_num($arr) ; np.squeeze($arr) ; identity($arr) ; $obj.w ; np.asarray($jax)
-        $ten.detach().cpu().numpy() ; jax.device_get($jax) ; np.ascontiguousarray($arr)
+        np.clip($arr, -1, 1) ; np.asarray($arr) ; np.array($arr) ; $arr.copy() ; $arr[::-1]
+        $arr[:] ; $arr.astype(np.float32) ; $arr.astype(np.float64, copy=False) ; $arr.reshape(-1)
+        $arr.T ; np.where($arr > 0, $arr, 0) ; np.zeros(4) ; np.ones_like($arr) ; np.arange(4.0)
+        $arr.ravel() ; np.array([$num, $num, 1.0, 2.0]) ; $mat.mean(axis=0) ; $mat[$int % 2]
+        np.sort($arr) ; np.maximum($arr, $num) ; np.cumsum($arr) ; np.full(4, $num)
+        ($arr if $bool else $arr) ; np.nan_to_num($arr) ; np.squeeze($arr) ; identity($arr) ; $obj.w
+        np.asarray($jax) ; $ten.detach().cpu().numpy() ; jax.device_get($jax)
+        np.ascontiguousarray($arr)
     """,
     "arr!": """
-        np.random.randn(4) ; RNG.random(4) ; np.add($arr, 1, out=$arr) ; np.negative($arr, $arr)
-        RNG.permutation($arr) ; np.nan_to_num($arr, copy=False) ; $arr.clip(0, 1, $arr)
-        $arr.cumsum(0, None, $arr) ; np.fromiter(stream, float) ; np.vectorize(noisy)($arr)
-        np.apply_along_axis(noisy, 0, $arr) ; $arr.byteswap(True) ; copy.copy($arr) ; $arr.view()
+        np.nan_to_num($arr, flag) ; np.array($arr, copy=flag or None) ; np.sum($mat, 0, None, $arr)
+        np.round($arr, 1, obj.extra) ; ([1.0] + $arr) ; np.median($mat, 0, None, flag)
+        np.add($arr, 1, obj.extra) ; np.random.randn(4) ; RNG.random(4) ; np.add($arr, 1, out=$arr)
+        np.negative($arr, $arr) ; RNG.permutation($arr) ; np.nan_to_num($arr, copy=False)
+        $arr.clip(0, 1, $arr) ; $arr.cumsum(0, None, $arr) ; np.fromiter(stream, float)
+        np.vectorize(noisy)($arr) ; np.apply_along_axis(noisy, 0, $arr) ; $arr.byteswap(True)
+        copy.copy($arr) ; $arr.view()
     """,
     "mat": """
         np.stack([$arr, $arr]) ; np.outer($arr, $arr) ; ($mat * $num) ; ($mat + $arr) ; $mat[::-1]
@@ -101,38 +112,50 @@ BRANCHES = {
     """,
     "bool": """
         ($num > $num) ; ($num <= 0) ; ($int == $int) ; (0 < $num < 1) ; (not $bool) ; ($num == $num)
-        ($bool and $bool) ; ($bool or $bool) ; ($arr.mean() > 0) ; ($arr > 1).any() ; ($int in (1, 2))
-        np.isnan($arr).any() ; math.isfinite($num) ; np.all(np.isfinite($arr)) ; ($str in $dict)
-        any(e > 1 for e in $list) ; all(e > -1 for e in $arr) ; $str.startswith("t") ; bool($num)
-        isinstance($num, float) ; isinstance($num, int | np.floating) ; hasattr($obj, "bonus")
-        isinstance($any, np.ndarray) ; ($any is None) ; ($arr.dtype == np.float32) ; callable($any)
-        ($arr.shape == (4,)) ; summary.should_record_summaries() ; ($str != $str) ; np.isscalar($any)
-        ($ten.sum() > 0) ; torch.is_tensor($any) ; $ten.requires_grad ; torch.is_grad_enabled()
-        (model.weight.grad is None) ; jnp.any($jax > 0) ; isinstance($any, jax.Array) ; model.training
+        ($bool and $bool) ; ($bool or $bool) ; ($arr.mean() > 0) ; ($arr > 1).any()
+        ($int in (1, 2)) ; np.isnan($arr).any() ; math.isfinite($num) ; np.all(np.isfinite($arr))
+        ($str in $dict) ; any(e > 1 for e in $list) ; all(e > -1 for e in $arr)
+        $str.startswith("t") ; bool($num) ; isinstance($num, float)
+        isinstance($num, int | np.floating) ; hasattr($obj, "bonus") ; isinstance($any, np.ndarray)
+        ($any is None) ; ($arr.dtype == np.float32) ; callable($any) ; ($arr.shape == (4,))
+        summary.should_record_summaries() ; ($str != $str) ; np.isscalar($any) ; ($ten.sum() > 0)
+        torch.is_tensor($any) ; $ten.requires_grad ; torch.is_grad_enabled()
+        (model.weight.grad is None) ; jnp.any($jax > 0) ; isinstance($any, jax.Array)
+        model.training
     """,
     "bool!": """
-        (type($any) is float) ; (type($num) == int) ; ($arr is $arr) ; ($obj is $obj) ; ($list is $list)
-        ($num in $list) ; ($num in [$num, $num]) ; ([$num] == [$num]) ; ($list == $list) ; ($obj == $obj)
-        (id($arr) == id($arr)) ; ($bool is True) ; isinstance($any, numbers.Number) ; ($num in {1, 2.0})
+        ((1, 2) < pair) ; ([$num, $num] == $list) ; ({"loss": $num} == $dict) ; (a in [b])
+        (a in pair) ; ((a,) == (b,)) ; (a in {b: 1}) ; ((4,) == $arr.shape) ; (name == $any)
+        (None in [$any]) ; isinstance([$num], Iterable) ; (mode in (Mode.TRAIN, "train"))
+        (1 in $list) ; (a in items) ; (type($any) is float) ; (type($num) == int) ; ($arr is $arr)
+        ($obj is $obj) ; ($list is $list) ; ($num in $list) ; ($num in [$num, $num])
+        ([$num] == [$num]) ; ($list == $list) ; ($obj == $obj) ; (id($arr) == id($arr))
+        ($bool is True) ; isinstance($any, numbers.Number) ; ($num in {1, 2.0})
         isinstance($any, Mapping) ; ($any.__class__ is list) ; np.shares_memory($arr, $arr)
         (random.random() < 0.5) ; (($num, $num) < ($num, $num)) ; ($dict == $dict) ; ($any is False)
         dataclasses.is_dataclass($any) ; isinstance($any, Iterable) ; hasattr($any, "__len__")
         ($arr.base is None) ; ($dict.keys() == $dict.keys()) ; (type($any) in (list, tuple, dict))
     """,
     "str": """
-        f"{$str}/{$str}" ; ($str + "_x") ; f"layer{$int % 2}" ; $str.upper() ; "/".join([$str, $str])
-        $str.replace("a", ".") ; ("%s/n" % $str) ; "{}/{}".format($str, $int % 2) ; str($int % 2)
-        ($str if $bool else $str) ; $str.split("/")[0] ; $str[:2] ; ("h%d" % ($int % 2))
+        f"{$str}/{$str}" ; ($str + "_x") ; f"layer{$int % 2}" ; $str.upper()
+        "/".join([$str, $str]) ; $str.replace("a", ".") ; ("%s/n" % $str)
+        "{}/{}".format($str, $int % 2) ; str($int % 2) ; ($str if $bool else $str)
+        $str.split("/")[0] ; $str[:2] ; ("h%d" % ($int % 2))
     """,
     "str!": """
-        f"{$num}" ; f"{$num:.3f}" ; f"{$num!r:>8}" ; ("%.2f" % $num) ; ("%s %r" % ($num, $num))
-        ("%d" % $num) ; ("%(loss)s" % $dict) ; str($arr) ; repr($list) ; str($dict) ; f"{$int:04d}"
-        type($any).__name__ ; "{v}".format(v=$num) ; format($num, "g") ; ("%s" % $any) ; str($any)
-        json.dumps($dict) ; ", ".join(map(str, $list)) ; f"{[$num, $str]}" ; ("%s" % pair)
-        ("%x" % $int) ; (name * $int) ; "{0.k}".format($obj) ; f"{$arr.shape}" ; (name % ())
+        ("abc" % $any) ; (name % $num) ; ("%r" % $list) ; ("%5s|%-5d" % ($str, $bool))
+        ("%.1f" % $arr) ; "{loss}".format_map($dict) ; name.center($int % 9)
+        ("%c" % (65 + $int % 9)) ; $any.__class__.__name__ ; f"{$any}" ; f"{mode}" ; ("%s" % $dict)
+        "-".join($dict) ; ("%d" % $any) ; f"{$num}" ; f"{$num:.3f}" ; f"{$num!r:>8}"
+        ("%.2f" % $num) ; ("%s %r" % ($num, $num)) ; ("%d" % $num) ; ("%(loss)s" % $dict)
+        str($arr) ; repr($list) ; str($dict) ; f"{$int:04d}" ; type($any).__name__
+        "{v}".format(v=$num) ; format($num, "g") ; ("%s" % $any) ; str($any) ; json.dumps($dict)
+        ", ".join(map(str, $list)) ; f"{[$num, $str]}" ; ("%s" % pair) ; ("%x" % $int)
+        (name * ($int % 3)) ; "{0.k}".format($obj) ; f"{$arr.shape}" ; (name % ())
         f"{$num:.{$int % 3}f}" ; "{loss}".format(**$dict) ; (("%s" + name) % $num) ; str(type($any))
     """,
     "list": """
+        ([1.0] + $list) ; [1.0, 2.0, 3.0][$int % 2 :] ; $list[:] ; list(pair) ; sum([$list], [])
         [$num, $num] ; [e * $num for e in $list] ; [e for e in $list if e > 0] ; list($list)
         sorted($list) ; $list[-2:] ; ($list + $list) ; list($dict.values()) ; $arr.tolist()
         [*$list, $num] ; list(reversed($list)) ; [float(e) for e in $arr] ; ([$num] * 2) ; $obj.log
@@ -140,6 +163,7 @@ BRANCHES = {
         list(itertools.chain($list, $list)) ; list(filter(None, $list)) ; $ten.tolist()
     """,
     "dict": """
+        ({"loss": 1.0} | $dict) ; dict($dict, extra=$num) ; dict.fromkeys($dict, $num)
         {"loss": $num, "acc": $num} ; {k: v * $num for k, v in $dict.items()} ; dict($dict)
         {**$dict, "loss": $num} ; ($dict | $dict) ; dict(loss=$num) ; $dict.copy() ; {$str: $num}
         dict(zip(["loss", "b"], $list)) ; flatten(tree) ; dict(sorted($dict.items())) ; $obj.stats
@@ -150,26 +174,29 @@ BRANCHES = {
         ($ten + $ten) ; ($ten * $num) ; $ten.detach() ; $ten.abs() ; torch.tanh($ten) ; $ten.clone()
         $ten.float() ; $ten.view(-1) ; torch.softmax($ten, 0) ; $ten.cpu() ; $ten.data ; $ten[:]
         torch.from_numpy($arr.copy()).float() ; torch.zeros(4) ; torch.nn.functional.relu($ten)
-        torch.stack([$ten, $ten]).mean(0) ; $ten.clamp(min=0) ; torch.as_tensor($arr) ; $ten.to("cpu")
-        $ten.sort().values ; $ten.contiguous()
+        torch.stack([$ten, $ten]).mean(0) ; $ten.clamp(min=0) ; torch.as_tensor($arr)
+        $ten.to("cpu") ; $ten.sort().values ; $ten.contiguous()
     """,
     "ten!": """
         torch.randn(4) ; $ten.add_(1) ; torch.nn.functional.dropout($ten) ; torch.rand_like($ten)
-        torch.nn.functional.relu($ten, inplace=True) ; torch.add($ten, 1, out=$ten) ; $ten.bernoulli()
-        torch.nn.functional.relu($ten, True) ; $ten.clone().requires_grad_() ; $ten.clone().normal_()
-        torch.autograd.grad(model($ten).sum(), model.weight)[0][0] ; torch.relu_($ten)
+        torch.nn.functional.relu($ten, inplace=True) ; torch.add($ten, 1, out=$ten)
+        $ten.bernoulli() ; torch.nn.functional.relu($ten, True) ; $ten.clone().requires_grad_()
+        $ten.clone().normal_() ; torch.autograd.grad(model($ten).sum(), model.weight)[0][0]
+        torch.relu_($ten)
     """,
     "jax": """
         ($jax + $jax) ; ($jax * $num) ; jnp.tanh($jax) ; jnp.asarray($arr) ; jax.nn.softmax($jax)
-        $jax.at[0].set($num) ; jnp.where($jax > 0, $jax, 0) ; jax.tree.leaves(params)[0] ; jitted($jax)
-        jax.tree.map(lambda p, q: p - q, params, params)["w"] ; jax.tree_util.tree_leaves(params)[-1]
+        $jax.at[0].set($num) ; jnp.where($jax > 0, $jax, 0) ; jax.tree.leaves(params)[0]
+        jitted($jax) ; jax.tree.map(lambda p, q: p - q, params, params)["w"]
+        jax.tree_util.tree_leaves(params)[-1]
     """,
     "jax!": """
         jax.grad(lambda e: (e * e).sum() * $num)($jax) ; jax.vmap(lambda e: e * $num)($jax)
         jax.random.normal(jax.random.key($int), (4,)) ; jax.tree.map(noisy, params)["w"]
     """,
     "any": """
-        $num ; $num ; $arr ; $arr ; $list ; $dict ; $int ; $bool ; $str ; $obj ; $ten ; $jax ; maybe
+        tuple($list) ; ((1,) + pair) ; [[]] * 2 ; $var.numpy() ; max([$list, $list], key=len) ; $num
+        $num ; $arr ; $arr ; $list ; $dict ; $int ; $bool ; $str ; $obj ; $ten ; $jax ; maybe
         ($any, $any) ; [$any, $any] ; {"k": $any, 1: $any} ; Point($any, $any) ; Record($any, $any)
         pair ; tree ; record ; mode ; None ; $var ; $arr.shape ; SimpleNamespace(v=$any) ; $mat ; []
         OrderedDict(k=$any) ; jax.tree.map(lambda e: e * 2, params) ; model($ten) ; $arr.dtype
@@ -177,9 +204,10 @@ BRANCHES = {
     "any!": """
         (e * $num for e in $list) ; iter($list) ; (lambda: a) ; $obj.scaled ; $dict.items() ; {$int}
         zip($list, $list) ; range($int) ; slice($int) ; Box($num) ; map(abs, $list) ; helper ; np
-        deque($list, maxlen=2) ; defaultdict(list, k=[$any]) ; dataclasses.replace(record, loss=$num)
-        enumerate($list) ; dataclasses.asdict(record) ; point._replace(u=$any) ; type($any) ; stream
-        functools.partial(helper, $num) ; $dict.values() ; reversed($list) ; summary.get_step()
+        deque($list, maxlen=2) ; defaultdict(list, k=[$any])
+        dataclasses.replace(record, loss=$num) ; enumerate($list) ; dataclasses.asdict(record)
+        point._replace(u=$any) ; type($any) ; stream ; functools.partial(helper, $num)
+        $dict.values() ; reversed($list) ; summary.get_step()
     """,
     "step": "step ; step ; step ; step=step ; step=$int ; None ; counter ; step=obj.count",
 }

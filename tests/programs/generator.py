@@ -1,5 +1,6 @@
 """Makes a program from a seed: a function's body, and what changes before each call."""
 
+import ast
 import dataclasses
 import functools
 import importlib.util
@@ -46,7 +47,7 @@ class Program:
 
     @functools.cached_property
     def parameters(self):
-        named = set(re.findall(r"(?<![.\w])\w+", self.body))
+        named = {node.id for node in ast.walk(ast.parse(self.body)) if type(node) is ast.Name}
         return [name for name in PARAMETERS if name in named]
 
     @functools.cached_property
@@ -168,7 +169,7 @@ class _Writer:
                 line = textwrap.indent(self.block(depth - 1), indent)
             elif line.strip() == "$effect":
                 scope = list(self.variables)
-                line = textwrap.indent(self.statement(statements.EFFECTS, depth - 1), indent)
+                line = textwrap.indent(self.effect(depth - 1), indent)
                 self.variables = scope
             else:
                 line = self.fill_text(line, fill) if 'f"' in line else HOLE.sub(fill, line)
@@ -182,8 +183,12 @@ class _Writer:
     def any_statement(self, depth):
         table = statements.CALM
         if self.rng.random() < self.wildness:
-            table = self.rng.choice([statements.EFFECTS, statements.EFFECTS, statements.WILD])
+            table = self.rng.choice([statements.EFFECTS, statements.HARD, statements.WILD])
         return self.statement(table, depth)
+
+    def effect(self, depth):
+        is_hard = self.rng.random() < 0.08 + self.wildness
+        return self.statement(statements.HARD if is_hard else statements.EFFECTS, depth)
 
     def block(self, depth):
         before = list(self.variables)
@@ -201,8 +206,8 @@ class _Writer:
         return f'summary.{call}("{name}", {value}, step)'
 
     def body(self, effects):
-        lines = [self.any_statement(2) for _ in range(self.rng.randint(0 if effects else 1, 3))]
-        lines += [self.statement(statements.EFFECTS, 1) for _ in range(effects)]
+        lines = [self.any_statement(2) for _ in range(self.rng.randint(0, 1) + (not effects))]
+        lines += [self.effect(1) for _ in range(effects)]
         results = [name for _, name in self.variables]
         if self.rng.random() < 0.6:
             results.append(self.expression("any", 2))
@@ -222,9 +227,11 @@ def _changes(rng, body, library, calls):
     every = [place for place in prelude.PLACES if _allowed(place, library)]
     every = [place for place in every if _allowed(prelude.PLACES[place][0], library)]
     used = [p for p in every if p.split(".")[-1] in words or p.startswith("outer.")]
+    # Most oddities go to what the body names, as those are the ones that a trace could miss.
+    likely = used + 2 * [place for place in used if not place.startswith("outer.")]
     oddities = []
-    for _ in range(rng.choice([0, 1, 2, 3, 4, 6])):
-        place = rng.choice(used)
+    for _ in range(rng.choice([0, 1, 1, 2, 2, 3, 5])):
+        place = rng.choice(likely)
         options = _choices(prelude.PLACES[place][1], library)
         aliases = [text for text in options if re.match(r"A\.|[A-Z]{4}", text)]
         oddities.append((place, rng.choice(aliases if aliases and rng.random() < 0.4 else options)))
@@ -241,13 +248,13 @@ def _changes(rng, body, library, calls):
     return tuple(changes)
 
 
-def generate(seed, calls=20, libraries=INSTALLED):
+def generate(seed, calls=30, libraries=INSTALLED):
     """Return the program of a seed. One that draws a missing library uses NumPy alone."""
     rng = random.Random(seed)
     draw = int(rng.random() / LIBRARY_SHARE)
     library = {0: "torch", 1: "jax"}.get(draw)
     library = library if library in libraries else None
-    wildness = rng.choice([0, 0, 0, 0, 0.1, 0.3])
-    body = _Writer(rng, library, wildness).body(effects=rng.choice([0, 0, 0, 1, 1, 2, 3]))
-    form = rng.choice(["async", "generator"] if rng.random() < 0.02 else FORMS)
+    wildness = rng.choice([0, 0, 0, 0, 0, 0, 0.15, 0.3])
+    body = _Writer(rng, library, wildness).body(effects=rng.choice([0, 0, 0, 1, 1, 1, 2]))
+    form = rng.choice(["async", "generator"] if rng.random() < 0.01 else FORMS)
     return Program(seed, library, form, body, _changes(rng, body, library, calls))

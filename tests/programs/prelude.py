@@ -3,9 +3,9 @@
 SOURCE = """
 import contextlib, copy, dataclasses, functools, itertools, json, math, numbers, operator
 import random, statistics, sys, time, warnings
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Mapping
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 import numpy as np
 from tracing import Variable, summary
 from tests.programs.records import Failure, Mode, Point, Record, Slotted
@@ -63,11 +63,14 @@ class Child(Box):
     rate = 4.0
     @property
     def twice(self):
-        return super().twice + 1
+        return self.k * 2 + 1
     def scaled(self, v):
         return super().scaled(v) - 1
 
 class Watched(Box):
+    @property
+    def twice(self):
+        return super().twice - 1
     def __setattr__(self, name, value):
         print("set", name)
         super().__setattr__(name, value)
@@ -155,6 +158,12 @@ def inner(v, w):
 def inner_log(tag, v, step):
     summary.scalar(tag, v * SCALE, step)
 
+def trim():
+    # A list that extends itself would double at each call.
+    for values in (A.items, HISTORY, KEPT, *[box.log for box in (A.obj, *BOXES)]):
+        if type(values) is list:
+            del values[12:]
+
 first_helper, first_scaled, first_twice, first_code = helper, Box.scaled, Box.twice, helper.__code__
 wrapped, doubled = passing(helper), functools.partial(helper, k=2.0)
 A = SimpleNamespace()
@@ -171,7 +180,7 @@ def linear():
     made = torch.nn.Linear(4, 1)
     made.weight.grad, made.bias.grad = ten(1, 4), ten(1)
     return made
-A.model = linear()
+first_model = linear()
 A.optimizer = SimpleNamespace(param_groups=[{"lr": 0.1}])
 """
 
@@ -183,8 +192,9 @@ jitted = jax.jit(jnp.negative)
 """
 
 ODD_NUMBERS = """
-    2 ; 0 ; True ; 0.0 ; -0.0 ; math.nan ; float("nan") ; math.inf ; np.float32(num()) ; None ; 1e300
-    np.float64(num()) ; np.array(num()) ; arr(1) ; Loud(num()) ; "text" ; 10**30 ; ten(1)[0] ; jarr()
+    2 ; 0 ; True ; 0.0 ; -0.0 ; math.nan ; float("nan") ; math.inf ; np.float32(num()) ; None
+    np.float64(num()) ; np.array(num()) ; arr(1) ; Loud(num()) ; "text" ; 10**30 ; ten(1)[0]
+    jarr() ; 1e300
 """
 ODD_ARRAYS = """
     arr(4).astype("float32") ; np.arange(4) ; arr(8)[::2] ; arr(1) ; arr(3) ; arr(2, 4) ; arr(0)
@@ -194,11 +204,13 @@ ODD_ARRAYS = """
 ODD_LISTS = """
     [] ; [num()] ; [num() for _ in range(5)] ; (num(), num()) ; [1, 2] ; [math.nan, 1.0] ; arr(3)
     LoudList([num(), num()]) ; deque([num(), num()], 2) ; [arr(1), arr(1)] ; [1.0, 1, True]
+    [Loud(num()), 1.0] ; [[num()], [num()]] ; [None, 1.0] ; ["a", "b"]
 """
 ODD_DICTS = """
     {"acc": num(), "loss": num()} ; {"loss": num()} ; {} ; {"loss": 1, "acc": None} ; {1: num()}
     {"loss": num(), "acc": num(), "lr": num()} ; OrderedDict(loss=num(), acc=num()) ; {True: num()}
     defaultdict(float, acc=num()) ; {"loss": arr(1), "acc": np.float32(num())} ; {1.0: num()}
+    MappingProxyType(CONFIG) ; vars(A.obj.cfg) ; Counter(acc=2) ; {"loss": Loud(num())}
 """
 
 # Place: (its usual value, its odd ones). A place is set only if the program names its last word.
@@ -256,7 +268,7 @@ PLACES = {
     "A.obj.count": ("call", "0"),
     "A.obj.name": ("'box'", "'renamed'"),
     "A.obj.training": ("R.random() < 0.8", "None"),
-    "A.obj.extra": ("None", "1.0 ; arr(4)"),
+    "A.obj.extra": ("None", "1.0 ; arr(4) ; A.x"),
     "A.obj.w": ("arr(4)", ODD_ARRAYS + "; A.x ; A.x ; A.other.w ; TABLE[:]"),
     "A.obj.log": ("[num(), num()]", ODD_LISTS + "; A.items ; A.items ; A.other.log ; HISTORY"),
     "A.obj.stats": ("{'loss': num()}", ODD_DICTS + "; A.metrics ; A.metrics ; A.other.stats"),
@@ -270,19 +282,22 @@ PLACES = {
     "A.writer": ("writers[2]", "writers[0] ; writers[1] ; summary.create_noop_writer()"),
     "A.t": ("ten(4)", "ten(4).requires_grad_() ; ten(4).double() ; ten(2, 4) ; ten(4).bfloat16()"),
     "A.u": ("ten(4)", "A.t ; A.t[:] ; TENSOR ; ten(4).requires_grad_() * 2 ; ten(1) ; arr(4)"),
-    "A.model": ("BOXES[0].__dict__.setdefault('model', A.model)", "linear() ; linear().eval()"),
+    "A.model": ("first_model", "linear() ; linear().eval()"),
     "A.model.weight.grad": ("ten(1, 4)", "None"),
     "A.model.weight.data": ("ten(1, 4)", "ten(1, 4) * 0"),
     "A.optimizer.param_groups": ("[{'lr': num()}]", "[{'lr': ten(1)[0]}, {'lr': 1}]"),
     "A.j": ("jarr(4)", "jarr(1) ; arr(4) ; jnp.arange(4)"),
     "A.params": (
         "{'w': jarr(4), 'inner': {'b': jarr(4)}}",
-        "{'inner': {'b': A.j, 'c': None}, 'w': A.j} ; {'w': arr(4), 'inner': {'b': A.j, 'a': [A.j]}}",
+        "{'inner': {'b': A.j, 'c': None}, 'w': A.j} ; {'w': A.x, 'inner': {'b': A.j, 'a': [A.j]}}",
     ),
     "outer.writer": ("writers[0]", "writers[1] ; None ; summary.create_noop_writer()"),
-    "outer.step": ("call + 100", "None ; 7 ; Variable(call)"),
+    "outer.step": ("call + 100", "None ; 7 ; Variable(call) ; A.counter ; A.counter"),
     "outer.scope": ("''", "'scope' ; 'a/b' ; f's{call % 3}'"),
-    "outer.condition": ("True", "False ; False ; lambda: call % 2 == 0 ; lambda: noisy(True)"),
+    "outer.condition": (
+        "True",
+        "False ; False ; lambda: call % 2 == 0 ; lambda: noisy(True) ; lambda: A.obj.count % 2",
+    ),
     "outer.grad": ("torch.enable_grad", "torch.no_grad"),
 }
 

@@ -85,6 +85,9 @@ class World:
         self.program = program
         self.logs = [MemoryLog() for _ in range(3)]
         self.previous = None
+        self.watched = [name for name in STATE if name in program.body]
+        if any(name in program.source for name in ("obj", "other", "SHARED")):
+            self.watched.append("BOXES")
         values = np.random.default_rng(program.seed)
         self.names = names = {
             "__name__": "program",
@@ -109,7 +112,7 @@ class World:
 
     def change(self, call):
         self.names["call"] = call
-        for line in self.program.changes[call]:
+        for line in (*self.program.changes[call], "trim()"):
             # An odd value can make a later change impossible, in both runs alike.
             with contextlib.suppress(Exception):
                 exec(_compiled(line, "<change>"), self.names)
@@ -157,8 +160,8 @@ class World:
                 draws += [torch.rand(()).item(), torch.is_grad_enabled()]
         describe = Describer()
         arguments = [getattr(names["A"], name, None) for name in self.program.parameters]
-        state = [arguments, *map(names.get, STATE), names["captured"](), self.previous]
-        state += [names["BOXES"], vars(names["Box"])["rate"]]
+        state = [arguments, *map(names.get, self.watched), names["captured"](), self.previous]
+        state += [vars(names["Box"])["rate"]]
         self.previous = result
         return {
             "exception": error and (type(error).__name__, ADDRESS.sub("", str(error))),

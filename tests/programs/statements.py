@@ -114,6 +114,13 @@ for $=str, p in model.named_parameters():
     summary.histogram($1, p.detach().cpu().numpy(), step)
 for path, leaf in jax.tree_util.tree_leaves_with_path(params):
     summary.scalar(jax.tree_util.keystr(path), jnp.linalg.norm(leaf), step)
+began = time.perf_counter()
+& summary.scalar("between", $num, step)
+& summary.scalar("clock", time.perf_counter() - began, step)
+with torch.no_grad():
+    $=ten = sum(t) + t
+& $=ten = sum(t) + t
+& summary.scalar("graph", $1.requires_grad + $2.requires_grad, step)
 assert $num > -1.5, "too low"
 """
 
@@ -134,64 +141,22 @@ $obj.level = $num
 $obj.log = $list
 slotted.v = $num
 record.loss = $num
-Box.rate = $num
 setattr($obj, "k", $num)
-vars($obj)["k"] = $num
-$obj.__dict__.update(k=$num)
 $obj.bump()
 $list.append($num)
 $list.extend($list)
 $list.insert(0, $num)
 $list[0] = $num
-$list.sort()
-$list.reverse()
 $list.clear()
-$list[:1] = $list
 del $list[0]
-$obj.log += [$num]
 window.append($num)
 $dict[$str] = $num
 $dict["loss"] += $num
 $dict.update($dict)
-$dict.pop("acc", None)
-$dict.setdefault($str, $num)
-tallies[$str] += 1
 SEEN.add($int % 3)
 KEPT.append($any)
-KEPT[:] = [$any]
-$arr[0] = $num
-$arr[:] = $arr
-$arr[1:] *= 0.5
-$arr.fill($num)
-$arr.sort()
-$obj.w += $num
-$obj.w *= $arr
-$mat[0] = $arr
-np.copyto($arr, $arr)
-np.multiply($arr, 2, out=$arr)
-np.random.shuffle($arr)
-random.shuffle($list)
 print($any)
-print("step", step, f"{$num:.3f}", sep="|")
-sys.stdout.write($str)
-summary.set_step($int)
-summary.flush()
-summary.text("formatted", f"loss is {$num}", step)
-summary.scalar("draw", random.random() + np.random.rand() + RNG.random(), step)
-$ten.mul_(0.5)
-$ten[0] = $num
-model.weight.data.add_($ten)
-model.zero_grad()
-model($ten).sum().backward()
 optimizer.param_groups[0]["lr"] *= 0.5
-model.eval()
-$=arr = $arr
-& $1 += $num
-$=arr = $arr * 2
-& $=arr = $1[::-1]
-& summary.histogram("before", $1, step)
-& $2[0] = $num
-& summary.scalar("after", $1.sum(), step)
 $=arr = np.zeros(4)
 & $=arr = np.zeros(4)
 & $1 += $arr
@@ -203,17 +168,6 @@ $=arr = $arr
 & summary.scalar("view", $1[:1], step)
 & $effect
 & summary.scalar("change", $1.sum() - $2, step)
-$=ten = $ten.detach().clone()
-& $=arr = $1.numpy()
-& summary.scalar("before", $1[0], step)
-& $2 += 1
-$=ten = $ten
-& summary.scalar("before", $1[0], step)
-& $1 *= 2
-$=list = $list
-& $1 += [$num]
-$=dict = $dict
-& $1 |= {"more": $num}
 $=list = [$num]
 & $obj.log = $1
 & $1.append($num)
@@ -251,6 +205,146 @@ for $=num in list($list):
     $effect
 with summary.record_if($bool):
     $effect
+$=arr = $arr * 2
+& $=arr = $arr if flag else $1
+& $1 += $num
+$=arr = $arr + 1
+& KEPT.append($1)
+& print($1)
+& $1[0] = $num
+$=arr = $arr + 1
+& $obj.w = $1
+& $obj.w *= 2
+$=arr = np.ones(4)
+& summed = $1.sum
+& summary.histogram("before", $1, step)
+& $1 -= $arr
+& summary.scalar("after", summed(), step)
+$=arr = $arr.copy()
+& $=list = [$num]
+& $1[$1 > 0] = $num
+& $2 += $list
+$=ten = $ten * 2
+& $=ten = $1 * $1
+& $1 += 1
+$=ten = torch.zeros(4)
+& with torch.no_grad():
+    $1 += $ten
+$=list = list($list)
+& $=list = list($list)
+& $1.append($num)
+$=list = $list[:]
+& $obj.log = $1
+& $1[0] = $num
+& summary.scalar("first", $obj.log[0], step)
+$=dict = $dict.copy()
+& $1["loss"] = $num
+& KEPT.append($1)
+keys = $dict.keys()
+& $dict["fresh"] = $num
+& summary.scalar("keys", len(keys), step)
+& $=list = list($dict.values())
+fields = vars($obj)
+& $obj.k = $num
+& summary.scalar("field", fields["k"], step)
+$obj.cfg.lr = $num
+& summary.scalar("field", $dict.get("lr", 0), step)
+CONFIG["lr"] = $num
+& summary.scalar("proxy", sum($dict.values()), step)
+record.loss = $num
+& $=dict = dataclasses.asdict(record)
+remaining = iter($list)
+& $list.append($num)
+& $=list = list(remaining)
+HISTORY.extend(items)
+& $effect
+& summary.histogram("joined", $list, step)
+items.append($num)
+& $=list = sum([$list, $list], [])
+print($list, $dict)
+& $effect
+& print($list, $dict, $obj.k)
+summary.scalar("first", $num, step)
+& $list[2] = $num
+& summary.scalar("second", $num, step)
+summary.scalar("first", $num)
+& counter.assign_add(1)
+& summary.scalar("second", $var)
+$=num = $var.numpy()
+& $var.assign($num)
+& $=num = $var * 1
+with summary.record_if(lambda: obj.count % 2):
+    summary.scalar("first", $num, step)
+    obj.count += 1
+    summary.scalar("second", $num, step)
+$obj.count += 1
+& summary.scalar("counted", $num, step)
+with WRITER.as_default(counter):
+    counter.assign_add(1)
+    summary.scalar("inside", $num)
+tree["b"]["c"] = $num
+& log_tree("changed", tree, step)
+params["w"] = $jax
+& summary.scalar("leaves", sum(e.sum() for e in jax.tree.leaves(params)), step)
+model.training = $bool
+& summary.scalar("training", model.training, step)
+"""
+
+# Effects that have to happen at once.
+HARD = """
+Box.rate = $num
+vars($obj)["k"] = $num
+$obj.__dict__.update(k=$num)
+$list.sort()
+$list.reverse()
+$list[:1] = $list
+$obj.log += [$num]
+$dict.pop("acc", None)
+$dict.setdefault($str, $num)
+tallies[$str] += 1
+KEPT[:] = [$any]
+$arr[0] = $num
+$arr[:] = $arr
+$arr[1:] *= 0.5
+$arr.fill($num)
+$arr.sort()
+$obj.w += $num
+$obj.w *= $arr
+$mat[0] = $arr
+np.copyto($arr, $arr)
+np.multiply($arr, 2, out=$arr)
+np.random.shuffle($arr)
+random.shuffle($list)
+print("step", step, f"{$num:.3f}", sep="|")
+sys.stdout.write($str)
+summary.set_step($int)
+summary.flush()
+summary.text("formatted", f"loss is {$num}", step)
+summary.scalar("draw", random.random() + np.random.rand() + RNG.random(), step)
+$ten.mul_(0.5)
+$ten[0] = $num
+model.weight.data.add_($ten)
+model.zero_grad()
+model($ten).sum().backward()
+model.eval()
+$=arr = $arr
+& $1 += $num
+$=arr = $arr * 2
+& $=arr = $1[::-1]
+& summary.histogram("before", $1, step)
+& $2[0] = $num
+& summary.scalar("after", $1.sum(), step)
+$=ten = $ten.detach().clone()
+& $=arr = $1.numpy()
+& summary.scalar("before", $1[0], step)
+& $2 += 1
+$=ten = $ten
+& summary.scalar("before", $1[0], step)
+& $1 *= 2
+$=list = $list
+& $1 += [$num]
+$=dict = $dict
+& $1 |= {"more": $num}
 """
 
 # What placeholders may be unable to follow.

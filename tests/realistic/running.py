@@ -1,0 +1,65 @@
+"""Runs a realistic function plain and decorated on the same inputs."""
+
+import contextlib
+import io
+import sys
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+import tracing
+from tests.programs.observing import Describer, MemoryLog, content
+from tracing import summary
+
+CALLS = 1000
+ENOUGH = 0.9
+
+
+class Run(NamedTuple):
+    function: object
+    seen: dict
+    seconds: list
+
+
+class Outcome(NamedTuple):
+    differences: list
+    values: int
+    replayed: float
+    causes: list
+    speed_up: float
+
+
+def _run(case, decorate, calls):
+    if case.library == "torch":
+        sys.modules["torch"].manual_seed(0)
+    function, arguments = case.build(decorate, np.random.default_rng(0))
+    results, seconds = [], []
+    with (
+        MemoryLog() as log,
+        summary.SummaryWriter(log).as_default(),
+        contextlib.redirect_stdout(io.StringIO()) as printed,
+    ):
+        for step in range(calls):
+            given = arguments(step)
+            started = time.thread_time()
+            result = function(*given)
+            seconds.append(time.thread_time() - started)
+            results.append(Describer()(result))
+        events = [(tag, step, content(v, tag.startswith("timing/"))) for tag, step, v in log.take()]
+    seen = {"events": events, "results": results, "stdout": printed.getvalue()}
+    return Run(function, seen, seconds)
+
+
+def compare(case, calls=CALLS):
+    """Return how a case fares. The speed-up is over the later half of the calls."""
+    plain = _run(case, lambda function: function, calls)
+    decorated = _run(case, tracing.function, calls)
+    rows = sorted(decorated.function.explain().plain, key=lambda row: -row.count)
+    return Outcome(
+        differences=[name for name, seen in plain.seen.items() if seen != decorated.seen[name]],
+        values=len(plain.seen["events"]),
+        replayed=decorated.function.cache_info().hits / calls,
+        causes=[f"{row.count} x {row.cause} ({row.where.rpartition('/')[2]})" for row in rows],
+        speed_up=sum(plain.seconds[calls // 2 :]) / sum(decorated.seconds[calls // 2 :]),
+    )
