@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from google.protobuf.message import DecodeError
 
 from tracing.logs.damage import Damage, OnDamage, Reporter, reporter
-from tracing.logs.paths import AnyPath
+from tracing.logs.paths import ROOT_RUN, AnyPath
 from tracing.logs.protos.event_pb2 import Event
-from tracing.logs.runs import ROOT_RUN, Follow, Progress, open_file, read_blocks, read_sources
+from tracing.logs.runs import Follow, Progress, open_file, read_blocks, read_sources
 from tracing.logs.sources import Block
 
 # The pure-Python protobuf runtime lets the second through.

@@ -1,9 +1,12 @@
-"""What counts as a local path, and as an event file."""
+"""What counts as a local path, a URL and an event file, and side files under either."""
 
 import os
+import posixpath
 import re
 
 AnyPath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+ROOT_RUN = "."
 
 # Two letters at least, to leave Windows drives alone; "::" chains file systems in fsspec.
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(::[A-Za-z0-9+.-]+)*://")
@@ -41,3 +44,59 @@ def local_path(path: AnyPath) -> str:
 def is_event_file(name: str) -> bool:
     """Tell whether TensorBoard reads a file of this base name."""
     return "tfevents" in name
+
+
+def location(path: AnyPath) -> str:
+    """Return a URL as it is and a local path as text. A `file://` URL is a local path."""
+    text = path_text(path)
+    if text.startswith("file://"):
+        return local_path(text.removeprefix("file://"))
+    return text if is_url(text) else local_path(text)
+
+
+def join(logdir: AnyPath, *parts: str) -> str:
+    """Return the path or URL of `parts` under `logdir`. An empty part adds nothing."""
+    root = location(logdir)
+    parts = tuple(filter(None, parts))
+    if not is_url(root):
+        return os.path.join(root, *parts)
+    # In a chain such as "zip://runs::s3://bucket/a.zip", the first path is the innermost.
+    start = root.index("://")
+    path, chain, rest = root[start + 3 :].partition("::")
+    path = posixpath.join(path, *(part.lstrip("/") for part in parts))
+    return f"{root[:start]}://{path}{chain}{rest}"
+
+
+def write_file(logdir: AnyPath, relative: str, data: bytes) -> None:
+    """Make or replace a whole file under `logdir`, and its directories. Nobody sees half of it."""
+    if os.path.isabs(relative) or ".." in re.split(r"[/\\]", relative) or not relative:
+        raise ValueError(f"{relative!r} does not name a file inside the log directory")
+    path = join(logdir, relative)
+    if is_url(path):
+        from tracing.logs.remote.store import Store
+
+        Store(path).put(data)
+        return
+    directory = os.path.dirname(path)
+    os.makedirs(directory, exist_ok=True)
+    draft = os.path.join(directory, f".{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            file.write(data)
+        os.replace(draft, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+    finally:
+        if os.path.exists(draft):
+            os.unlink(draft)
+
+
+def read_file(logdir: AnyPath, relative: str) -> bytes:
+    """Return a whole file under `logdir`, or raise FileNotFoundError."""
+    path = join(logdir, relative)
+    if is_url(path):
+        from tracing.logs.remote.store import Store
+
+        return Store(path).get()
+    with open(path, "rb") as file:
+        return file.read()

@@ -8,13 +8,12 @@ import warnings
 from collections.abc import Callable, Iterator
 
 from tracing.logs.damage import DataLossWarning, Reporter
-from tracing.logs.paths import AnyPath, is_event_file, local_path
+from tracing.logs.paths import ROOT_RUN, AnyPath, is_event_file, local_path
 from tracing.logs.sources import Block, RecordFile, Source
 
 Progress = Callable[[int, int], object]
 Follow = bool | Callable[[], object]
 
-ROOT_RUN = "."
 _POLL_SECS = 0.1
 
 
@@ -32,6 +31,11 @@ def find_sources(logdir: AnyPath) -> dict[str, list[Source]]:
     if not os.path.exists(root):
         raise FileNotFoundError(errno.ENOENT, "No such log directory or event file", root)
     if not os.path.isdir(root):
+        if is_database(root):
+            from tracing.logs.database.connection import shared_database
+            from tracing.logs.database.reader import database_runs
+
+            return database_runs(shared_database(root), root)
         return {ROOT_RUN: [RecordFile(root)]}
     runs: dict[str, list[Source]] = {}
     waiting: list[tuple[str, str, tuple[str, ...]]] = [(ROOT_RUN, root, ())]
@@ -47,6 +51,15 @@ def find_sources(logdir: AnyPath) -> dict[str, list[Source]]:
             elif is_event_file(entry.name) and os.path.isfile(entry):
                 runs.setdefault(run, []).append(RecordFile(entry.path))
     return dict(sorted(runs.items(), key=lambda item: (item[0] != ROOT_RUN, item[0])))
+
+
+def is_database(path: str) -> bool:
+    """Tell whether `path` is a SQLite file."""
+    if not os.path.isfile(path) or is_event_file(os.path.basename(path)):
+        return False
+    from tracing.logs.database.connection import is_sqlite
+
+    return is_sqlite(path)
 
 
 def open_file(path: AnyPath) -> RecordFile:
@@ -95,7 +108,7 @@ def _follow(
     follow: Follow,
     progress: Progress | None,
 ) -> Iterator[tuple[str, Block]]:
-    known = {(run, each.path): each for run, files in runs.items() for each in files}
+    known = {(run, each.key): each for run, files in runs.items() for each in files}
     last_round = False
     while True:
         # A file may go after it was listed; the next round does without it.
@@ -113,7 +126,7 @@ def _follow(
         except FileNotFoundError:
             found = {}
         runs = {
-            run: [known.setdefault((run, each.path), each) for each in files]
+            run: [known.setdefault((run, each.key), each) for each in files]
             for run, files in found.items()
         }
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
@@ -55,7 +55,11 @@ class Source(Protocol):
 
     @property
     def path(self) -> str:
-        """What identifies this source within its run, and names it in messages."""
+        """What names this source in messages."""
+
+    @property
+    def key(self) -> Hashable:
+        """What identifies this source within its run."""
 
     @property
     def done(self) -> int:
@@ -72,7 +76,7 @@ class RecordFile:
     """A local file of records. A subclass can read from elsewhere through `open` and `size`."""
 
     def __init__(self, path: str) -> None:
-        self.path = path
+        self.path = self.key = path
         self.done = 0
         self.torn: Damage | None = None  # An unfinished last record, which is not damage.
         self._position = 0

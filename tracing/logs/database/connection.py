@@ -1,0 +1,287 @@
+"""One connection to each database in a process, which never crosses a fork."""
+
+import _thread
+import contextlib
+import errno
+import os
+import sqlite3
+import sys
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from tracing.logs.damage import Damage, DataLossError
+from tracing.logs.database import schema
+from tracing.logs.paths import AnyPath, is_url, local_path, path_text
+
+T = TypeVar("T")
+
+BUSY_SECS = 60.0
+_HEADER_BYTES = 100
+_ERRNOS = {
+    sqlite3.SQLITE_BUSY: errno.EBUSY,
+    sqlite3.SQLITE_FULL: errno.ENOSPC,
+    sqlite3.SQLITE_READONLY: errno.EACCES,
+    sqlite3.SQLITE_PERM: errno.EACCES,
+}
+
+_databases: "weakref.WeakValueDictionary[str, Database]" = weakref.WeakValueDictionary()
+_held_for_fork: dict[int, list["Database"]] = {}
+
+
+def database_path(db_uri: AnyPath) -> str:
+    """Return the file that a path or a SQLite `file:` URI names."""
+    text = path_text(db_uri)
+    if text.startswith("file:"):
+        parts = urlsplit(text)
+        options = [pair for pair in parse_qsl(parts.query) if pair != ("mode", "rwc")]
+        if options or parts.netloc not in ("", "localhost"):
+            raise ValueError(f"{text!r} has a host or options; give just the database's path")
+        text = unquote(parts.path)
+    if text == ":memory:":
+        raise ValueError("nothing could read a database in memory; give the path of a file")
+    if is_url(text):
+        raise ValueError(
+            f"{text!r} is a URL, and SQLite writes only local files; give a path, or write "
+            "event files to the URL"
+        )
+    return local_path(text)
+
+
+def is_sqlite(path: str) -> bool:
+    """Tell whether a regular file is a SQLite database of any kind.
+
+    SQLite itself is asked: closing a file that we opened would drop this process's locks on it.
+    """
+    if os.path.getsize(path) < _HEADER_BYTES:
+        return False
+    try:
+        with contextlib.closing(_connect(path, "mode=ro&immutable=1")) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return _code(error) not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
+    return True
+
+
+def shared_database(path: str) -> "Database":
+    """Return this process's `Database` for a file."""
+    real = os.path.realpath(path)
+    return _databases.setdefault(real, Database(real))
+
+
+class Database:
+    """Runs transactions on one file, for any thread. Every failure is an OSError that names it."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.connections = 0  # How many have been opened.
+        self._lock = _thread.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._identity: tuple[int, int] | None = None
+        self._writable = False
+        self._frozen = False
+        self._depth = 0
+
+    def read(self, action: Callable[[sqlite3.Connection], T]) -> T:
+        """Call `action` on one state of the database."""
+        return self._patiently(lambda: self._read(action))
+
+    def write(self, action: Callable[[sqlite3.Connection], T], *, sync: bool = False) -> T:
+        """Call `action` in a transaction, making the database if need be. It may be repeated."""
+        return self._patiently(lambda: self._write(action, sync))
+
+    def close(self) -> None:
+        """Disconnect until the next use."""
+        with self._locked():
+            if self._depth == 1:
+                self._disconnect()
+
+    def __del__(self) -> None:
+        self._disconnect()
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        # At the very end other threads have stopped for good, perhaps holding the lock.
+        with contextlib.nullcontext() if sys.is_finalizing() else self._lock:
+            depth = self._depth
+            try:
+                self._depth = depth + 1
+                yield
+            finally:
+                self._depth = depth
+
+    def _patiently(self, attempt: Callable[[], T]) -> T:
+        """Wait for other processes here, where Ctrl-C works, rather than inside SQLite."""
+        deadline = time.monotonic() + BUSY_SECS
+        while True:
+            try:
+                with self._locked():
+                    return attempt()
+            except sqlite3.Error as error:
+                passing = _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+                if not passing or time.monotonic() > deadline:
+                    raise self._os_error(error) from None
+            time.sleep(0.002)
+
+    def _os_error(self, error: sqlite3.Error) -> OSError:
+        code = _code(error)
+        if code == sqlite3.SQLITE_CORRUPT:
+            reason = f"the database is damaged ({error}); sqlite3's .recover may save more"
+            return DataLossError(Damage(self.path, 0, 0, reason))
+        message = f"SQLite: {error}"
+        if code == sqlite3.SQLITE_BUSY:
+            message += f" for {BUSY_SECS:g} s; end the other program's transaction"
+        return OSError(_ERRNOS.get(code, errno.EIO), message, self.path)
+
+    def _read(self, action: Callable[[sqlite3.Connection], T]) -> T:
+        connection = self._connected(create=False)
+        if connection.in_transaction:
+            return action(connection)
+        try:
+            connection.execute("BEGIN")
+            return action(connection)
+        finally:
+            connection.rollback()
+
+    def _write(self, action: Callable[[sqlite3.Connection], T], sync: bool) -> T:
+        connection = self._connected(create=True)
+        # A signal handler or finalizer may have interrupted a transaction, which cannot end before
+        # this one does. Every write can be repeated, so it is safe to commit the part that is done.
+        interrupted = connection.in_transaction and self._depth > 1
+        try:
+            if interrupted:
+                connection.commit()
+            else:
+                connection.rollback()
+            if not self._writable:
+                connection.execute("PRAGMA journal_mode=WAL").fetchall()
+                connection.execute("PRAGMA synchronous=NORMAL")
+            if sync:
+                connection.execute("PRAGMA synchronous=FULL")
+            connection.execute("BEGIN IMMEDIATE")
+            if not self._writable:
+                schema.create(connection)
+            result = action(connection)
+            connection.commit()
+            self._writable = not sync
+            return result
+        finally:
+            connection.rollback()
+            if interrupted:
+                connection.execute("BEGIN IMMEDIATE")
+
+    def _connected(self, create: bool) -> sqlite3.Connection:
+        if self._connection is not None:
+            same = self._identity == _identity(self.path) and not self._frozen
+            if same or self._depth > 1:
+                return self._connection
+            self._disconnect()
+        if create:
+            os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        if not create or os.path.exists(self.path):
+            self._refuse_other_files()
+        # Reading through a WAL takes side files. Where none can be made, nobody is writing.
+        frozen = not (create or self._has_wal() or self._may_write())
+        options = "mode=rwc" if create else "mode=ro&immutable=1" if frozen else "mode=rw"
+        connection = _connect(self.path, options)
+        try:
+            self._check(connection)
+        except BaseException:
+            connection.close()
+            raise
+        self.connections += 1
+        self._identity, self._writable, self._frozen = _identity(self.path), False, frozen
+        self._connection = connection
+        return connection
+
+    def _has_wal(self) -> bool:
+        return os.path.exists(self.path + "-wal")
+
+    def _may_write(self) -> bool:
+        return os.access(self.path, os.W_OK) and os.access(os.path.dirname(self.path), os.W_OK)
+
+    def _refuse_other_files(self) -> None:
+        size = os.path.getsize(self.path)
+        if os.path.isdir(self.path):
+            raise IsADirectoryError(
+                errno.EISDIR, "A database is a file, not a directory", self.path
+            )
+        if not os.path.isfile(self.path) or 0 < size < _HEADER_BYTES:
+            raise self._refusal("it is not a SQLite file")
+        if self._has_wal():  # Closing a connection that may write would merge it into the file.
+            with contextlib.closing(_connect(self.path, "mode=ro")) as connection:
+                self._check(connection)
+
+    def _check(self, connection: sqlite3.Connection) -> None:
+        try:
+            reason = schema.mismatch(connection)
+        except sqlite3.Error as error:
+            if _code(error) != sqlite3.SQLITE_NOTADB:
+                raise
+            reason = "it is not a SQLite file"
+        if reason:
+            raise self._refusal(reason)
+
+    def _refusal(self, reason: str) -> ValueError:
+        return ValueError(
+            f"{self.path!r} is not a summary database: {reason}. It was left as it is; give "
+            "another path"
+        )
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+
+def _connect(path: str, options: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        f"{Path(path).absolute().as_uri()}?{options}",
+        uri=True,
+        timeout=0.02,
+        isolation_level=None,
+        check_same_thread=False,
+        cached_statements=32,
+    )
+    connection.text_factory = _lenient
+    return connection
+
+
+def _lenient(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _before_fork() -> None:
+    """Disconnect. A child would think that it held the parent's locks, and lose what it wrote."""
+    held = _held_for_fork[_thread.get_ident()] = []
+    for reference in sorted(_databases.valuerefs(), key=id):
+        if (database := reference()) is not None:
+            database._lock.acquire()
+            held.append(database)
+            database.close()
+
+
+def _after_fork() -> None:
+    for database in _held_for_fork.pop(_thread.get_ident(), ()):
+        database._lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

@@ -1,0 +1,211 @@
+"""The log that writes one run of a database."""
+
+import sqlite3
+import struct
+import time
+import warnings
+from typing import Any
+
+from tracing.logs.database import schema
+from tracing.logs.database.connection import database_path, shared_database
+from tracing.logs.database.graphs import put_graph
+from tracing.logs.database.tensors import FLOAT, LEGACY_PLUGINS, Stored, stored_form
+from tracing.logs.events import PARSE_ERRORS
+from tracing.logs.log import Batch, Log
+from tracing.logs.paths import AnyPath
+from tracing.logs.protos.event_pb2 import Event
+from tracing.logs.protos.summary_pb2 import Summary
+from tracing.logs.records import unframe
+from tracing.logs.tensors import STRING
+
+_pack_float = struct.Struct("<f").pack
+_ROW_OVERHEAD = 1024
+
+
+def open_database(
+    db_uri: AnyPath,
+    experiment_name: str | bytes | None,
+    run_name: str | bytes | None,
+    user_name: str | bytes | None,
+    *,
+    max_queue: int | None = None,
+    flush_secs: float = 1.0,
+) -> Log:
+    """Start or continue a run in the database at `db_uri`, which is made if need be.
+
+    Any name may be empty. A file that is not a summary database is a ValueError, and is left as it
+    is. The buffer is that of `open_log`, and each flush is one transaction.
+    """
+    return DatabaseLog(
+        db_uri, experiment_name, run_name, user_name, max_queue=max_queue, flush_secs=flush_secs
+    )
+
+
+def _name(parameter: str, name: str | bytes | None) -> str:
+    if not isinstance(name, str | bytes | None):
+        raise TypeError(f"{parameter} must be str or bytes, got {type(name).__name__}")
+    try:
+        return (name.encode() if isinstance(name, str) else name or b"").decode()
+    except UnicodeError:
+        raise ValueError(f"{parameter} must be valid UTF-8, got {name!r}") from None
+
+
+class DatabaseLog(Log):
+    """Turns each batch of events into rows, in one transaction."""
+
+    # A row replaces the one of its tag and step, so writing a batch twice changes nothing.
+    _reentrant = True
+
+    def __init__(
+        self,
+        db_uri: AnyPath,
+        experiment_name: str | bytes | None,
+        run_name: str | bytes | None,
+        user_name: str | bytes | None,
+        *,
+        max_queue: int | None = None,
+        flush_secs: float = 1.0,
+    ) -> None:
+        self._experiment = _name("experiment_name", experiment_name)
+        self._run = _name("run_name", run_name)
+        self._user = _name("user_name", user_name)
+        self._run_id: int | None = None
+        self._series: dict[str, int] = {}  # Only ids that are committed.
+        self._warned: set[str] = set()
+        location = database_path(db_uri)
+        self._database = shared_database(location)
+        super().__init__(location, max_queue=max_queue, flush_secs=flush_secs)
+        self._run_id = self._database.write(self._start_run)
+
+    def _start_run(self, connection: sqlite3.Connection) -> int:
+        now = time.time()
+        user_id = experiment_id = None
+        if self._user:
+            user_id, _ = schema.find_or_add(connection, "Users", {"user_name": self._user})
+        if self._experiment or self._user:
+            key: dict[str, Any] = {"user_id": user_id, "experiment_name": self._experiment}
+            experiment_id, _ = schema.find_or_add(
+                connection, "Experiments", key, started_time=now, is_watching=0
+            )
+        key = {"experiment_id": experiment_id, "run_name": self._run}
+        run_id, _ = schema.find_or_add(connection, "Runs", key, started_time=now)
+        connection.execute("UPDATE Runs SET finished_time = NULL WHERE run_id = ?", (run_id,))
+        return run_id
+
+    def _store(self, batch: Batch) -> None:
+        rows = self._database.write(lambda connection: self._put(connection, batch))
+        self._run_id, self._series = rows.run_id, rows.series
+        for message in sorted(rows.problems - self._warned):
+            self._warned.add(message)  # First, since a filter may raise, and the batch come again.
+            warnings.warn(f"{self.location!r}: {message}", RuntimeWarning, stacklevel=2)
+
+    def _put(self, connection: sqlite3.Connection, batch: Batch) -> "_Rows":
+        run_id = self._run_id
+        query = "SELECT 1 FROM Runs WHERE run_id = ?"
+        if run_id is not None and connection.execute(query, (run_id,)).fetchall():
+            rows = _Rows(connection, run_id, self._series.copy())
+        else:
+            rows = _Rows(connection, self._start_run(connection), {})
+            rows.problems.add("the database or the run was removed while in use, and is made anew")
+        for payload in unframe(b"".join(batch)):
+            rows.add_event(payload)
+        rows.put()
+        return rows
+
+    def _sync(self) -> None:
+        query = "UPDATE Runs SET finished_time = ? WHERE run_id = ?"
+        self._database.write(
+            lambda connection: connection.execute(query, (time.time(), self._run_id)).rowcount,
+            sync=True,
+        )
+
+    def _release(self) -> None:
+        self._database.close()
+
+
+class _Rows:
+    """The rows of one transaction. What the schema cannot hold is noted in `problems`."""
+
+    def __init__(self, connection: sqlite3.Connection, run_id: int, series: dict[str, int]) -> None:
+        self.run_id = run_id
+        self.series = series
+        self.problems: set[str] = set()
+        self._connection = connection
+        self._cells: list[Any] = []
+        self._max_bytes = connection.getlimit(sqlite3.SQLITE_LIMIT_LENGTH) - _ROW_OVERHEAD
+
+    def add_event(self, payload: bytes) -> None:
+        try:
+            event = Event.FromString(payload)
+        except PARSE_ERRORS:
+            self.problems.add("a record that is not an Event was left out")
+            return
+        if len(payload) > self._max_bytes:
+            self.problems.add(f"an event of over {self._max_bytes:,} bytes was left out")
+            return
+        values = event.summary.value
+        if not values:
+            self._add_other(event)
+        step, wall_time = event.step, event.wall_time
+        for value in values:
+            if value.HasField("simple_value"):
+                series = self.series.get(value.tag) or self._series_of(value)
+                self._cells += series, step, FLOAT, wall_time, "", _pack_float(value.simple_value)
+                continue
+            try:
+                stored = stored_form(value)
+            except ValueError as error:
+                self.problems.add(f"a value of {value.tag!r} was left out: {error}")
+                continue
+            if stored is not None:
+                self._add_tensor(self._series_of(value), step, wall_time, stored)
+
+    def put(self) -> None:
+        schema.put_rows(self._connection, "Tensors", self._cells)
+        self._cells = []
+
+    def _add_other(self, event: Event) -> None:
+        what = event.WhichOneof("what")
+        if what == "graph_def":
+            try:
+                put_graph(self._connection, self.run_id, event.wall_time, event.graph_def)
+            except PARSE_ERRORS:
+                self.problems.add("a graph that is not a GraphDef was left out")
+        elif what not in (None, "summary", "file_version"):
+            self.problems.add(f"{what} events have no table, and are left out")
+
+    def _add_tensor(self, series: int, step: int, wall_time: float, stored: Stored) -> None:
+        row = series, step, stored.dtype, wall_time, stored.shape, stored.data
+        if stored.dtype != STRING:
+            self._cells += row
+            return
+        self.put()  # Rows stay in the order written.
+        which = "SELECT rowid FROM Tensors WHERE series = ? AND step = ?"
+        self._connection.execute(
+            f"DELETE FROM TensorStrings WHERE tensor_rowid IN ({which})", (series, step)
+        )
+        schema.put_rows(self._connection, "Tensors", row)
+        [(rowid,)] = self._connection.execute(which, (series, step)).fetchall()
+        cells = [cell for pair in enumerate(stored.strings) for cell in (rowid, *pair)]
+        schema.put_rows(self._connection, "TensorStrings", cells)
+
+    def _series_of(self, value: Summary.Value) -> int:
+        tag = value.tag or value.node_name
+        if tag not in self.series:
+            metadata = value.metadata
+            plugin = LEGACY_PLUGINS.get(value.WhichOneof("value") or "")
+            tag_id, added = schema.find_or_add(
+                self._connection,
+                "Tags",
+                {"run_id": self.run_id, "tag_name": tag},
+                display_name=metadata.display_name,
+                plugin_name=plugin or metadata.plugin_data.plugin_name,
+                plugin_data=metadata.plugin_data.content,
+            )
+            if added:
+                self._connection.execute(
+                    "REPLACE INTO Descriptions VALUES (?, ?)",
+                    (tag_id, metadata.summary_description),
+                )
+            self.series[tag] = tag_id
+        return self.series[tag]
