@@ -1,6 +1,7 @@
 """Prints how each realistic logging function fares under `@function`."""
 
 import argparse
+import gc
 import sys
 
 from tests.realistic.cases import all_cases
@@ -15,12 +16,14 @@ def main():
     cases = [case for case in all_cases() if options.name in case.name]
     if not cases:
         parser.error(f"no function's name contains {options.name!r}")
-    print(f"{'function':32} {'agrees':8} replayed speed-up")
+    print(f"{'function':32} {'agrees':8} replayed  speed-up: median call, all calls")
+    gc.freeze()  # A collection that walks PyTorch and JAX would take longer than a whole case.
     agreeing = replayed = 0
     for case in cases:
         outcome = compare(case, options.calls)
         verdict = f"NO: {', '.join(outcome.differences)}" if outcome.differences else "yes"
-        print(f"{case.name:32} {verdict:8} {outcome.replayed:8.1%} {outcome.speed_up:7.2f}x")
+        speed = f"{outcome.speed_up:21.2f}x {outcome.overall:9.2f}x"
+        print(f"{case.name:32} {verdict:8} {outcome.replayed:8.1%} {speed}")
         for cause in outcome.causes[:3]:
             print(f"    plain: {cause}")
         agreeing += not outcome.differences

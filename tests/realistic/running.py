@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import statistics
 import sys
 import time
 from typing import NamedTuple
@@ -27,7 +28,8 @@ class Outcome(NamedTuple):
     values: int
     replayed: float
     causes: list
-    speed_up: float
+    speed_up: float  # Of the median call.
+    overall: float  # Of all the calls together, the recorded ones included.
 
 
 def _run(case, decorate, calls):
@@ -42,9 +44,9 @@ def _run(case, decorate, calls):
     ):
         for step in range(calls):
             given = arguments(step)
-            started = time.thread_time()
+            started = time.perf_counter()
             result = function(*given)
-            seconds.append(time.thread_time() - started)
+            seconds.append(time.perf_counter() - started)
             results.append(Describer()(result))
         events = [(tag, step, content(v, tag.startswith("timing/"))) for tag, step, v in log.take()]
     seen = {"events": events, "results": results, "stdout": printed.getvalue()}
@@ -52,7 +54,7 @@ def _run(case, decorate, calls):
 
 
 def compare(case, calls=CALLS):
-    """Return how a case fares. The speed-up is over the later half of the calls."""
+    """Return how a case fares."""
     plain = _run(case, lambda function: function, calls)
     decorated = _run(case, tracing.function, calls)
     rows = sorted(decorated.function.explain().plain, key=lambda row: -row.count)
@@ -61,5 +63,6 @@ def compare(case, calls=CALLS):
         values=len(plain.seen["events"]),
         replayed=decorated.function.cache_info().hits / calls,
         causes=[f"{row.count} x {row.cause} ({row.where.rpartition('/')[2]})" for row in rows],
-        speed_up=sum(plain.seconds[calls // 2 :]) / sum(decorated.seconds[calls // 2 :]),
+        speed_up=statistics.median(plain.seconds) / statistics.median(decorated.seconds),
+        overall=sum(plain.seconds) / sum(decorated.seconds),
     )
