@@ -1,0 +1,1 @@
+"""Saved functions: traces as data, and an interpreter that knows only listed operations."""
