@@ -85,9 +85,7 @@ def _arrange(condition: bool, discards: bool | None) -> None:
     if discards is not None:
         writer = SummaryWriter(None)
         writer.discards = discards
-    state.WriterBlock(writer, 0).__enter__()
-    state.record_if(condition).__enter__()
-    state.name_scope(_ANY_SCOPE).__enter__()
+    state.use_quietly(state.make_state(writer, 0, condition, _ANY_SCOPE))
 
 
 def _is_flush_lookup(arg: Any) -> bool:
