@@ -12,6 +12,7 @@ from tests.programs import expressions, prelude, statements
 
 INSTALLED = tuple(name for name in ("torch", "jax") if importlib.util.find_spec(name))
 LIBRARY_SHARE = 0.12
+RESTLESS_SHARE = 0.2
 NEEDS = {
     "torch": re.compile(r"\b(torch|ten|TENSOR|model|optimizer)\b|^A\.[tu]$"),
     "jax": re.compile(r"\b(jax|jnp|jarr|params)\b|^A\.j$"),
@@ -229,18 +230,25 @@ def _changes(rng, body, library, calls):
     used = [p for p in every if p.split(".")[-1] in words or p.startswith("outer.")]
     # Most oddities go to what the body names, as those are the ones that a trace could miss.
     likely = used + 2 * [place for place in used if not place.startswith("outer.")]
-    oddities = []
-    for _ in range(rng.choice([0, 1, 1, 2, 2, 3, 5])):
+
+    def oddity():
         place = rng.choice(likely)
         options = _choices(prelude.PLACES[place][1], library)
         aliases = [text for text in options if re.match(r"A\.|[A-Z]{4}", text)]
-        oddities.append((place, rng.choice(aliases if aliases and rng.random() < 0.4 else options)))
+        return place, rng.choice(aliases if aliases and rng.random() < 0.3 else options)
+
+    # A few that come again are replayed themselves. A restless program meets a new one at most
+    # calls, which the usual trace has to turn away or get right.
+    oddities = [oddity() for _ in range(rng.choice([0, 1, 1, 2, 2, 3, 5]))]
+    is_restless = rng.random() < RESTLESS_SHARE
     # The rest keep their object, so that changes in place and the program's own add up.
     fresh = {place for place in used if place == "A.step" or rng.random() < 0.75}
     nudges = [text for word, text in prelude.NUDGES.items() if word in words and rng.random() < 0.4]
     changes, was_odd = [], {}
     for call in range(calls):
         odd = {place: value for place, value in oddities if rng.random() < 0.25}
+        if is_restless and call > 2:
+            odd.update([oddity()])
         due = [p for p in every if p in odd or p in was_odd or p in fresh or not call]
         lines = [f"{place} = {odd.get(place, prelude.PLACES[place][0])}" for place in due]
         changes.append((*lines, *[text for text in nudges if rng.random() < 0.3]))

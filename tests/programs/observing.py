@@ -106,7 +106,7 @@ class Describer:
     def inside_torch(self, value):
         torch = sys.modules["torch"]
         if isinstance(value, torch.nn.Module):
-            return value.training, [self(p) for p in value.parameters()]
+            return self(value.training), [self(p) for p in value.parameters()]
         if not isinstance(value, torch.Tensor):
             return repr(value)
         storage = self.numbers.setdefault(value.untyped_storage().data_ptr(), len(self.numbers))

@@ -204,7 +204,7 @@ ODD_ARRAYS = """
 ODD_LISTS = """
     [] ; [num()] ; [num() for _ in range(5)] ; (num(), num()) ; [1, 2] ; [math.nan, 1.0] ; arr(3)
     LoudList([num(), num()]) ; deque([num(), num()], 2) ; [arr(1), arr(1)] ; [1.0, 1, True]
-    [Loud(num()), 1.0] ; [[num()], [num()]] ; [None, 1.0] ; ["a", "b"]
+    [Loud(num()), 1.0] ; [[num()], [num()]] ; [None, 1.0] ; ["a", "b"] ; [A.items]
 """
 ODD_DICTS = """
     {"acc": num(), "loss": num()} ; {"loss": num()} ; {} ; {"loss": 1, "acc": None} ; {1: num()}
@@ -223,14 +223,14 @@ PLACES = {
     "TABLE": ("arr(4)", ODD_ARRAYS),
     "TENSOR": ("ten(4)", "ten(4).double()"),
     "HISTORY": ("[num(), num()]", ODD_LISTS),
-    "CONFIG": ("{'lr': num(), 'loss': num()}", "{'loss': num(), 'lr': 1} ; {}"),
+    "CONFIG": ("{'lr': num(), 'loss': num()}", "{'loss': num(), 'lr': 1} ; {} ; vars(A.obj.cfg)"),
     "TOTAL": ("Variable(num())", "Variable(1)"),
     "WRITER": ("writers[1]", "writers[0] ; writers[2] ; summary.create_noop_writer()"),
     "helper": ("first_helper", "other_helper ; noisy ; lambda v, k=1: v ; BOXES[0]"),
     "first_helper.__defaults__": ("(2.0,)", "(num(),) ; None"),
     "first_helper.__code__": ("first_code", "other_helper.__code__"),
     "abs": ("__builtins__['abs']", "other_helper ; np.abs ; noisy"),
-    "Box.rate": ("num()", "1 ; property(lambda self: self.k)"),
+    "Box.rate": ("num()", "1 ; property(lambda self: self.k) ; Box.ticking"),
     "Box.scaled": ("first_scaled", "lambda self, v: v - self.k ; staticmethod(noisy)"),
     "Box.twice": ("first_twice", "property(lambda self: self.k * 3) ; 7.0 ; Box.ticking"),
     "cells.cell": ("num()", ODD_NUMBERS),

@@ -240,6 +240,19 @@ $=list = $list[:]
 $=dict = $dict.copy()
 & $1["loss"] = $num
 & KEPT.append($1)
+$=arr = $arr * 2
+& $=num = $1[0]
+& $1 += 1
+items.append($num)
+& summary.scalar("nested", np.sum($list), step)
+$obj.k = $num
+& summary.scalar("rate", $obj.rate + $obj.rate, step)
+CONFIG["lr"] = $num
+& summary.scalar("rate", obj.cfg.lr + obj.stats.get("lr", 0), step)
+np.nan_to_num($arr, $bool)
+with torch.no_grad():
+    rows = list(t)
+& $=ten = torch.stack(list(t))
 keys = $dict.keys()
 & $dict["fresh"] = $num
 & summary.scalar("keys", len(keys), step)
@@ -311,6 +324,7 @@ $arr.sort()
 $obj.w += $num
 $obj.w *= $arr
 $mat[0] = $arr
+torch.nn.functional.normalize($ten, 2, 0, 1e-12, $ten)
 np.copyto($arr, $arr)
 np.multiply($arr, 2, out=$arr)
 np.random.shuffle($arr)
