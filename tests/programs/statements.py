@@ -253,6 +253,8 @@ np.nan_to_num($arr, $bool)
 with torch.no_grad():
     rows = list(t)
 & $=ten = torch.stack(list(t))
+items[0] = $num
+& KEPT.append([Point(items, $any), Record($var, items)])
 keys = $dict.keys()
 & $dict["fresh"] = $num
 & summary.scalar("keys", len(keys), step)

@@ -20,6 +20,7 @@ def main():
     gc.freeze()  # A collection that walks PyTorch and JAX would take longer than a whole case.
     agreeing = replayed = 0
     for case in cases:
+        compare(case, 10)  # Or the first run would pay for imports and for what JAX compiles.
         outcome = compare(case, options.calls)
         verdict = f"NO: {', '.join(outcome.differences)}" if outcome.differences else "yes"
         speed = f"{outcome.speed_up:21.2f}x {outcome.overall:9.2f}x"
