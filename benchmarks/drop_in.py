@@ -1,0 +1,94 @@
+"""`adapters.SummaryWriter` against the writers that it replaces, each with its defaults."""
+
+import contextlib
+import importlib
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tracing
+from benchmarks.harness import Race, Side, Work, check
+from tracing.logs import read_events
+
+OURS, PYTORCH, TENSORBOARDX = "tracing.adapters", "torch.utils.tensorboard", "tensorboardX"
+
+
+def _check_values(folder: Path, expected: int) -> None:
+    events = (event for path in folder.glob("*tfevents*") for event in read_events(path))
+    found = sum(len(event.summary.value) for event in events)
+    check(found == expected, f"{folder} has {found} of {expected} values")
+
+
+def _calls(module: str, method: str, make_data: Callable[[], Any]) -> Side:
+    @contextlib.contextmanager
+    def side(folder: Path) -> Iterator[Work]:
+        writer = importlib.import_module(module).SummaryWriter(str(folder))
+        call, data, steps = getattr(writer, method), make_data(), itertools.count()
+
+        def work(count: int) -> None:
+            for step in itertools.islice(steps, count):
+                call("train/x", data, step)
+            writer.flush()
+
+        with writer:
+            yield work
+        _check_values(folder, next(steps))
+
+    return side
+
+
+def _log_all(writer: Any, metrics: dict[str, float], step: int) -> None:
+    for name, value in metrics.items():
+        writer.add_scalar(f"train/{name}", value, step)
+
+
+def _twenty(module: str, decorated: bool = False) -> Side:
+    @contextlib.contextmanager
+    def side(folder: Path) -> Iterator[Work]:
+        writer = importlib.import_module(module).SummaryWriter(str(folder))
+        log = tracing.function(_log_all, strict=True) if decorated else _log_all
+        batches = [{f"m{n}": n + shift for n in range(20)} for shift in (0.25, 0.5)]
+        steps = itertools.count()
+
+        def work(count: int) -> None:
+            for step in itertools.islice(steps, count):
+                log(writer, batches[step & 1], step)
+            writer.flush()
+
+        with writer:
+            yield work
+        _check_values(folder, 20 * next(steps))
+
+    return side
+
+
+def _tensor(*shape: int, uniform: bool = False) -> Callable[[], Any]:
+    def make() -> Any:
+        rng = np.random.default_rng(0)
+        values = (rng.random if uniform else rng.standard_normal)(shape, np.float32)
+        return importlib.import_module("torch").from_numpy(values)
+
+    return make
+
+
+def _race(title: str, method: str, make_data: Callable[[], Any], at_least: float | None) -> Race:
+    ours, pytorch, other = (_calls(x, method, make_data) for x in (OURS, PYTORCH, TENSORBOARDX))
+    return Race(f"{method}, {title}", ours, {"PyTorch": pytorch}, at_least, {"tensorboardX": other})
+
+
+ROWS = [
+    _race("a Python float", "add_scalar", lambda: 0.5, 12),
+    _race("a tensor", "add_scalar", _tensor(), 12),
+    Race(
+        "20 add_scalar calls in a decorated function",
+        _twenty(OURS, decorated=True),
+        {"PyTorch": _twenty(PYTORCH)},
+        also={"undecorated": _twenty(OURS)},
+    ),
+    _race("10k float32", "add_histogram", _tensor(10_000), 5),
+    _race("1M float32", "add_histogram", _tensor(1_000_000), 5),
+    _race("3x256x256 floats of noise", "add_image", _tensor(3, 256, 256, uniform=True), None),
+]

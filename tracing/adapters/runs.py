@@ -1,0 +1,106 @@
+"""The directories that a drop-in writer writes to."""
+
+import os
+import threading
+import time
+from typing import Any
+
+from tracing.logs.event_log import open_log
+from tracing.logs.paths import AnyPath, is_url, join, location
+from tracing.logs.records import frame
+from tracing.summary.emit import as_step, emit
+from tracing.summary.generic import encode_raw
+from tracing.summary.writers import SummaryWriter
+
+_opening = threading.RLock()
+
+
+def _after_fork() -> None:
+    global _opening
+    _opening = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def fixed_location(logdir: AnyPath) -> str:
+    """Return a form of `logdir` that names the same place after a change of directory."""
+    text = location(logdir)
+    return text if is_url(text) else os.path.abspath(text)
+
+
+def beside(logdir: str, name: str) -> str:
+    """Return the directory that a user's `name` means from `logdir`. It may be absolute."""
+    if is_url(name):
+        return fixed_location(name)
+    if not is_url(logdir):
+        return os.path.normpath(os.path.join(logdir, name))
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    return join(logdir, *parts) if parts else logdir
+
+
+class Run(SummaryWriter):
+    """A writer that starts a file whenever it is written to without one, so it is never closed.
+
+    That makes it safe to pickle, and lets a replay hold it across `close()`. With `directory`
+    None it discards. The `add_` methods are those of PyTorch's `FileWriter`.
+    """
+
+    def __init__(
+        self, directory: str | None, options: dict[str, Any], purge_step: int | None = None
+    ) -> None:
+        super().__init__(None)
+        self.directory = directory
+        self._options = options
+        self._purge_step = purge_step
+        if directory is not None:
+            self.discards = False
+            self.append = self._open_and_append
+
+    @property
+    def location(self) -> str | None:
+        return self.directory
+
+    def open(self) -> None:
+        """Start a file, unless there is one."""
+        with _opening:
+            if self.log is None and self.directory is not None:
+                self.log = open_log(self.directory, purge_step=self._purge_step, **self._options)
+                self._purge_step = None
+                self.append = self.log.append
+
+    def _open_and_append(self, record: bytes) -> None:
+        self.open()
+        self.append(record)
+
+    def close(self) -> None:
+        """Flush and sync. After a failure the records stay, and another call tries again."""
+        log = self.log
+        if log is not None:
+            log.close()
+            with _opening:
+                if self.log is log:
+                    self.append, self.log = self._open_and_append, None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy must not purge what the original has written since.
+        return Run, (self.directory, self._options)
+
+    def get_logdir(self) -> str | None:
+        """Return the directory."""
+        return self.directory
+
+    def add_summary(
+        self, summary: Any, global_step: Any = None, walltime: float | None = None
+    ) -> None:
+        """Write anyone's `Summary` message, or its bytes."""
+        step = as_step(0 if global_step is None else global_step, "add_summary")
+        emit(self, "add_summary", step, encode_raw("add_summary", summary), walltime)
+
+    def add_event(self, event: Any, step: Any = None, walltime: float | None = None) -> None:
+        """Write anyone's `Event` message, stamped with `walltime` or the present."""
+        event.wall_time = time.time() if walltime is None else walltime
+        if step is not None:
+            event.step = as_step(step, "add_event")
+        self.append(frame(event.SerializeToString()))
