@@ -1,5 +1,8 @@
 """TensorBoard summaries from Python values and NumPy, PyTorch and JAX arrays."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from tracing.summary import experimental
 from tracing.summary.calls import audio, histogram, image, scalar, text, write, write_raw_pb
 from tracing.summary.state import (
@@ -9,24 +12,70 @@ from tracing.summary.state import (
     set_step,
     should_record_summaries,
 )
-from tracing.summary.writers import SummaryWriter, create_file_writer, create_noop_writer, flush
+from tracing.summary.writers import (
+    SummaryWriter,
+    create_db_writer,
+    create_file_writer,
+    create_noop_writer,
+    flush,
+)
+
+if TYPE_CHECKING:
+    from tracing.summary import ops
+    from tracing.summary.curves import pr_curve
+    from tracing.summary.graphs import graph, trace_export, trace_off, trace_on
+    from tracing.summary.hyperparameters import hparams, hparams_config
 
 __all__ = [
     "SummaryWriter",
     "audio",
+    "create_db_writer",
     "create_file_writer",
     "create_noop_writer",
     "experimental",
     "flush",
     "get_step",
+    "graph",
     "histogram",
+    "hparams",
+    "hparams_config",
     "image",
     "name_scope",
+    "ops",
+    "pr_curve",
     "record_if",
     "scalar",
     "set_step",
     "should_record_summaries",
     "text",
+    "trace_export",
+    "trace_off",
+    "trace_on",
     "write",
     "write_raw_pb",
 ]
+
+# Imported on first use, so that a script which logs only the usual kinds starts quickly.
+_HOMES = {
+    "graph": "graphs",
+    "hparams": "hyperparameters",
+    "hparams_config": "hyperparameters",
+    "ops": "ops",
+    "pr_curve": "curves",
+    "trace_export": "graphs",
+    "trace_off": "graphs",
+    "trace_on": "graphs",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = importlib.import_module(f"{__name__}.{_HOMES[name]}")
+        globals()[name] = module if name == _HOMES[name] else getattr(module, name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

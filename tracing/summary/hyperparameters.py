@@ -7,6 +7,7 @@ import hashlib
 import json
 import numbers
 import os
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,10 @@ from tracetype.arrays import library_of
 from tracing.engine.marks import pure
 from tracing.logs.tensors import encode_tensor
 from tracing.logs.wire import double_field, field, int_field
-from tracing.summary.inputs import as_array, problem, to_float
+from tracing.summary.emit import destination, emit
+from tracing.summary.inputs import as_array, as_number, problem, to_float
+from tracing.summary.lookups import inspects
+from tracing.summary.state import as_name, name_scope
 from tracing.summary.values import TENSOR, plugin_metadata, summary_of
 
 Plain = bool | int | float | str
@@ -31,7 +35,7 @@ _TYPES = {"str": 1, "bool": 2, "float": 3, "int": 3}
 _STATUSES = {"unknown": 0, "success": 1, "failure": 2, "running": 3}
 
 
-def _members(value: Any) -> Mapping[Any, Any] | None:
+def members_of(value: Any) -> Mapping[Any, Any] | None:
     """Return the named parts of a mapping, dataclass, attrs object, named tuple or namespace."""
     kind = type(value)
     if isinstance(value, Mapping):
@@ -76,6 +80,11 @@ def as_plain(value: Any) -> Plain:
     return str(value).encode(errors="backslashreplace").decode()
 
 
+def _is_column(value: Any) -> bool:
+    """Recognise TensorBoard's `HParam`."""
+    return hasattr(value, "name") and hasattr(value, "domain")
+
+
 def flatten(values: Any, tag: str = "hparams") -> dict[str, Any]:
     """Return the leaves of nested settings, under names joined by dots. `tag` is for errors."""
     flat: dict[str, Any] = {}
@@ -85,15 +94,15 @@ def flatten(values: Any, tag: str = "hparams") -> dict[str, Any]:
             what = f"the settings are nested more than {MAX_DEPTH} deep, at {prefix[:60]!r}"
             raise ValueError(problem(tag, what, "Check that they do not contain themselves."))
         for key, value in members.items():
-            name = prefix + str(as_plain(key))
-            if inner := _members(value):
+            name = prefix + str(key.name if _is_column(key) else as_plain(key))
+            if inner := members_of(value):
                 add(name + ".", inner, depth + 1)
             elif name in flat:
                 raise ValueError(problem(tag, f"two settings are named {name!r}", "Rename one."))
             else:
                 flat[name] = value
 
-    members = _members(values)
+    members = members_of(values)
     if members is None:
         what = f"the settings are a {type(values).__name__}"
         remedy = "Pass a dict, a dataclass, an attrs object or an argparse namespace."
@@ -189,3 +198,109 @@ def encode_experiment(
     parts += [field(4, _column(**column)) for column in columns]
     parts += [field(5, _metric(**metric)) for metric in metrics]
     return _record(EXPERIMENT_TAG, b"".join(parts))
+
+
+def _kind(values: Any) -> str | None:
+    """Return the kind that all of these values have on the page, if they have one."""
+    kinds = {type(as_plain(value)).__name__.replace("int", "float") for value in values}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _domain(name: str, value: Any, lists_are_choices: bool) -> dict[str, Any]:
+    """Return a column's kind and domain, from an example of its values or from all of them."""
+    if hasattr(value, "min_value") and hasattr(value, "max_value"):  # TensorBoard's intervals.
+        value = slice(value.min_value, value.max_value)
+    elif hasattr(value, "update_hparam_info"):  # Its `Discrete`.
+        value, lists_are_choices = list(value.values), True
+    if isinstance(value, slice):
+        low, high = (
+            as_number(end, name, "an end of the range") for end in (value.start, value.stop)
+        )
+        if not low <= high:
+            what = f"the range from {low} to {high} is empty"
+            raise ValueError(problem(name, what, "Put the lower end first."))
+        return {"kind": "float", "interval": (to_float(low), to_float(high))}
+    if lists_are_choices and isinstance(value, list | set | frozenset):
+        if kind := _kind(value):
+            return {"kind": kind, "values": sorted(set(map(as_plain, value)))}
+        if value:
+            what = "the choices mix numbers, bools and text"
+            raise ValueError(problem(name, what, "Give them all as text."))
+    if isinstance(value, type) and value in (str, bool, int, float):
+        return {"kind": value.__name__}
+    return {"kind": _kind([value])}
+
+
+def _columns(hparams: Any) -> list[dict[str, Any]]:
+    if not isinstance(hparams, list | tuple | set) or members_of(hparams) is not None:
+        return [
+            {"name": name, **_domain(name, value, isinstance(hparams, Mapping))}
+            for name, value in flatten(hparams, "hparams_config").items()
+        ]
+    columns = []
+    for each in hparams:
+        if _is_column(each):
+            domain = {} if each.domain is None else _domain(each.name, each.domain, True)
+            words = {"display_name": each.display_name, "description": each.description}
+            columns.append({"name": each.name, **words, **domain})
+        else:
+            columns.append({"name": as_name(each, "A setting's name")})
+    return columns
+
+
+def _metrics(metrics: Any) -> list[dict[str, Any]]:
+    if isinstance(metrics, str | bytes):
+        metrics = [metrics]
+    found = []
+    for each in metrics:
+        if hasattr(each, "as_proto"):  # TensorBoard's `Metric`.
+            info = each.as_proto()
+            parts = {
+                key: getattr(info, key) for key in ("display_name", "description", "dataset_type")
+            }
+            found.append({"tag": info.name.tag, "group": info.name.group, **parts})
+        elif isinstance(each, tuple) and len(each) == 2:
+            found.append({"group": as_name(each[0], "A subdirectory"), "tag": as_name(each[1])})
+        else:
+            found.append({"tag": as_name(each)})
+    return found
+
+
+@inspects
+def _trial(hparams: Any, trial_id: Any, seconds: Any) -> bytes:
+    start = to_float(as_number(seconds, "hparams", "start_time_secs"))
+    return encode_session_start(
+        hparams, None if trial_id is None else str(as_plain(trial_id)), start
+    )
+
+
+@inspects
+def _layout(hparams: Any, metrics: Any, seconds: Any) -> bytes:
+    created = to_float(as_number(seconds, "hparams_config", "time_created_secs"))
+    return encode_experiment(_columns(hparams), _metrics(metrics), created)
+
+
+def hparams(
+    hparams: Any, trial_id: str | None = None, start_time_secs: float | None = None
+) -> bool:
+    """Write this run's settings: a dict, dataclass, attrs object or namespace, nested or not."""
+    with name_scope(""):
+        place = destination(SESSION_START_TAG, "hparams", 0)
+    if place is None:
+        return False
+    writer, tag, step = place
+    seconds = time.time() if start_time_secs is None else start_time_secs
+    emit(writer, tag, step, _trial(hparams, trial_id, seconds))
+    return True
+
+
+def hparams_config(hparams: Any, metrics: Any, time_created_secs: float | None = None) -> bool:
+    """Choose the settings and the scalar tags that the HParams page shows."""
+    with name_scope(""):
+        place = destination(EXPERIMENT_TAG, "hparams_config", 0)
+    if place is None:
+        return False
+    writer, tag, step = place
+    seconds = time.time() if time_created_secs is None else time_created_secs
+    emit(writer, tag, step, _layout(hparams, metrics, seconds))
+    return True

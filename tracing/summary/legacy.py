@@ -11,9 +11,10 @@ import numpy as np
 from tracing.engine.marks import pure
 from tracing.logs.wire import double_field, field, float_field, int_field
 from tracing.summary.histograms import warn_skipped
-from tracing.summary.inputs import as_number, problem, real_array, to_float
+from tracing.summary.images import as_pixels
+from tracing.summary.inputs import as_count, as_number, problem, real_array, to_float, with_shape
 from tracing.summary.png import encode_png
-from tracing.summary.sounds import as_sample_rate, encode_wav
+from tracing.summary.sounds import as_sample_rate, as_samples, encode_wav
 from tracing.summary.tallies import Tally, tally
 from tracing.summary.values import AUDIO, HISTO, IMAGE, summary_of
 
@@ -119,3 +120,67 @@ def encode_clip(tag: str, samples: NDArray[np.int16], sample_rate: Any) -> bytes
         field(5, b"audio/wav"),
     ]
     return summary_of(tag, AUDIO, b"".join(parts))
+
+
+def _first(data: Any, tag: str, kind: str, limit: Any, role: str) -> list[tuple[str, NDArray[Any]]]:
+    """Return the first items of a batch, each with the tag that the raw ops give it."""
+    count = as_count(limit, tag, role)
+    if not count:
+        raise ValueError(problem(tag, f"{role} is 0", "Pass 1 or more."))
+    items = real_array(data[:count], tag)
+    return [(f"{tag}/{kind}" + f"/{i}" * (count > 1), item) for i, item in enumerate(items)]
+
+
+def _stretched(picture: NDArray[Any], bad_color: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Scale a float picture to fill the range. If it has negative values, zero is grey."""
+    picture = picture.astype(np.result_type(picture.dtype, np.float32))
+    bad = ~np.isfinite(picture).all(axis=2)
+    picture[bad] = 0
+    reach, offset = (127, 128) if picture.min() < 0 else (255, 0)
+    largest = np.abs(picture).max()
+    if largest < 1e-6:
+        scale = 0.0
+    elif largest < np.finfo(np.float32).max:  # In float32, so that pixels match TensorFlow's.
+        scale = float(np.float32(reach) / np.float32(largest))
+    else:
+        scale = reach / float(largest)
+    pixels: NDArray[np.uint8] = (picture * scale + offset).clip(0, 255).astype(np.uint8)
+    pixels[bad] = bad_color
+    return pixels
+
+
+def _as_color(bad_color: Any, channels: int, tag: str) -> NDArray[np.uint8]:
+    color = real_array(bad_color, tag, "bad_color")
+    if color.ndim != 1 or len(color) < channels or not ((color >= 0) & (color <= 255)).all():
+        what = f"bad_color must be a list of at least {channels} numbers from 0 to 255"
+        raise ValueError(problem(tag, what, "For red, pass [255, 0, 0, 255]."))
+    return color[:channels].astype(np.uint8)
+
+
+@pure
+def encode_pictures(tag: str, data: Any, bad_color: Any, max_images: Any) -> bytes:
+    """Return the serialized Summary that `write_image_summary` writes."""
+    data, shape = with_shape(data, tag)
+    if len(shape) != 4 or not 1 <= shape[3] <= 4 or 0 in shape[1:]:
+        what = f"images must have shape [k, height, width, 1 to 4 channels], not {shape}"
+        raise ValueError(problem(tag, what, "Put the batch first and the channels last."))
+    parts = []
+    for name, picture in _first(data, tag, "image", max_images, "max_images"):
+        if picture.dtype.kind == "f":
+            picture = _stretched(picture, _as_color(bad_color, shape[3], tag))
+        parts.append(encode_picture(name, as_pixels(picture, tag)))
+    return b"".join(parts)
+
+
+@pure
+def encode_clips(tag: str, data: Any, sample_rate: Any, max_outputs: Any) -> bytes:
+    """Return the serialized Summary that `write_audio_summary` writes."""
+    data, shape = with_shape(data, tag)
+    if len(shape) not in (2, 3) or 0 in shape[2:]:
+        what = f"audio must have shape [k, frames] or [k, frames, channels], not {shape}"
+        raise ValueError(problem(tag, what, "For one mono clip, pass data[None]."))
+    as_sample_rate(sample_rate, tag)  # So that an error names the caller's tag.
+    return b"".join(
+        encode_clip(name, as_samples(clip[:, None] if clip.ndim == 1 else clip, tag), sample_rate)
+        for name, clip in _first(data, tag, "audio", max_outputs, "max_outputs")
+    )

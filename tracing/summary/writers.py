@@ -74,6 +74,14 @@ class SummaryWriter:
         return f"<{'closed ' if self.closed else ''}{type(self).__name__} {place}>"
 
 
+def _seconds(flush_millis: float | None) -> float:
+    if flush_millis is None:
+        flush_millis = 1000
+    if not (isinstance(flush_millis, numbers.Real) and flush_millis >= 0):
+        raise ValueError(f"flush_millis must be a number >= 0, got {flush_millis!r}")
+    return flush_millis / 1000
+
+
 def create_file_writer(
     logdir: AnyPath,
     max_queue: int | None = None,
@@ -91,17 +99,35 @@ def create_file_writer(
     (about 1 MB by default). With `purge_step`, readers drop what the run has logged so far at that
     step and later. `name` and the `experimental_` parameters are TensorFlow's, and change nothing.
     """
-    if flush_millis is None:
-        flush_millis = 1000
-    if not (isinstance(flush_millis, numbers.Real) and flush_millis >= 0):
-        raise ValueError(f"flush_millis must be a number >= 0, got {flush_millis!r}")
     log = open_log(
         logdir,
         max_queue=max_queue,
-        flush_secs=flush_millis / 1000,
+        flush_secs=_seconds(flush_millis),
         filename_suffix=filename_suffix or "",
         purge_step=purge_step,
     )
+    return SummaryWriter(log)
+
+
+def create_db_writer(
+    db_uri: AnyPath,
+    experiment_name: str | bytes | None = None,
+    run_name: str | bytes | None = None,
+    user_name: str | bytes | None = None,
+    name: str | None = None,
+    *,
+    max_queue: int | None = None,
+    flush_millis: float | None = None,
+) -> SummaryWriter:
+    """Write to a SQLite database in TensorFlow's schema, which is made if need be.
+
+    A run name that the experiment already has continues that run. The other parameters are those
+    of `create_file_writer`.
+    """
+    from tracing.logs.database import open_database  # Brings in sqlite3.
+
+    names = experiment_name, run_name, user_name
+    log = open_database(db_uri, *names, max_queue=max_queue, flush_secs=_seconds(flush_millis))
     return SummaryWriter(log)
 
 
