@@ -60,7 +60,8 @@ class _Rules(dict[int, Rule]):
             rule = operator.attrgetter("ndim" if self._widening else "shape", "dtype")
         elif isinstance(t, Container) and self._inner is not None:
             if isinstance(value, tuple | list):
-                rule = functools.partial(self._with_class, self._sequence)
+                base = tuple if isinstance(value, tuple) else list
+                rule = functools.partial(self._with_class, functools.partial(self._stored, base))
             elif isinstance(t, Attrs | Dataclass):
                 fields = functools.partial(self._fields, t.attribute_names)
                 rule = functools.partial(self._with_class, fields)
@@ -79,6 +80,10 @@ class _Rules(dict[int, Rule]):
 
     def _sequence(self, value: Any) -> Hashable:
         return len(value), self._items(value)
+
+    def _stored(self, base: Any, value: Any) -> Hashable:
+        """Like `_sequence`, without running a subclass's own methods."""
+        return base.__len__(value), self._items(base.__iter__(value))
 
     def _mapping(self, value: Any) -> Hashable:
         return tuple(value), self._items(value.values())

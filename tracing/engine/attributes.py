@@ -58,10 +58,12 @@ def _of_data(recorder: Recorder, traced: Traced, name: str) -> Any:
         return _bound(recorder, traced, name)
     if name not in knowledge.ATTRIBUTES:
         recorder.know_class(traced)
-        recorder.refuse(f"the attribute {name} of a {name_of(type(traced.value))}")
+        end = recorder.fail if member is MISSING else recorder.refuse
+        end(f"the attribute {name} of a {name_of(type(traced.value))}")
     result = recorder.record(getattr, traced, name)
     if result.kind in (Kind.ARRAY, Kind.OBJECT):
         traced.fresh = False
+    result.contents_known = traced.kind is Kind.ARRAY
     return recorder.hand(result, outside=traced.kind is Kind.ATOM)
 
 
@@ -96,6 +98,21 @@ def _require_ordinary(recorder: Recorder, traced: Traced) -> type:
     return cls
 
 
+def _hold_lookup(recorder: Recorder, traced: Traced, name: str) -> None:
+    """Guard against a later descriptor, whose code would not see the changes that we put off."""
+    bases = type(traced.value).__mro__
+    for index, base in enumerate(bases):
+        if not knowledge.is_lasting(base):
+            cls = recorder.read(type, traced)
+            if index:
+                cls = recorder.read(operator.getitem, recorder.read(getattr, cls, "__mro__"), index)
+            members = recorder.read(getattr, cls, "__dict__")
+            if recorder.decide(operator.contains, members, name):
+                recorder.know_class(recorder.read(operator.getitem, members, name))
+        if name in vars(base):
+            return
+
+
 def _instance_dict(value: Any) -> Any:
     has_dict = class_attribute(type(value), "__dict__") is not MISSING
     return value.__dict__ if has_dict else ()
@@ -104,6 +121,8 @@ def _instance_dict(value: Any) -> Any:
 def _of_object(recorder: Recorder, traced: Traced, name: str) -> Any:
     cls = _require_ordinary(recorder, traced)
     value = traced.value
+    if recorder.pending:
+        _hold_lookup(recorder, traced, name)
     stored = recorder.pending.stored(traced, name)
     if stored is not MISSING:
         return stored
@@ -155,7 +174,8 @@ def _of_fallback(recorder: Recorder, traced: Traced, name: str) -> Any:
     if fallback in (dict.__getitem__, dict.get):
         # The usual way to make a dict whose items are attributes.
         return recorder.hand(recorder.read(getattr, traced, name))
-    recorder.refuse(f"the attribute {name}, which the {name_of(type(traced.value))} lacks")
+    end = recorder.fail if fallback is MISSING else recorder.refuse
+    end(f"the attribute {name}, which the {name_of(type(traced.value))} lacks")
 
 
 @handles("__getattribute__")
@@ -170,7 +190,7 @@ def get_attribute(recorder: Recorder, traced: Traced, name: str) -> Any:
     if type(value) is ModuleType and (
         name in vars(value) or knowledge.is_library_file(vars(value).get("__file__") or "")
     ):
-        recorder.pending.require_unchanged(vars(value))
+        recorder.pending.stored(traced, name)
         return recorder.hand(recorder.read(getattr, traced, name))
     return _of_object(recorder, traced, name)
 
@@ -205,6 +225,7 @@ def store(recorder: Recorder, traced: Traced, name: str, value: Any, setter: Any
         or not (in_dict or type(member) is MemberDescriptorType and cls.__module__ != "builtins")
     ):
         recorder.refuse(f"a store to the attribute {name} of a {name_of(cls)}")
+    _hold_lookup(recorder, traced, name)
     recorder.pending.stores.append((traced, name, value))
     recorder.defer(setter, traced, name, Kept(value))
 
@@ -217,6 +238,7 @@ def set_attribute(recorder: Recorder, traced: Traced, name: str, value: Any) -> 
     if type(setter) is FunctionType:
         call_member(recorder, traced, "__setattr__", name, value)
     elif getattr(setter, "__objclass__", None) in (object, SimpleNamespace):
+        _hold_lookup(recorder, traced, "__setattr__")
         store(recorder, traced, name, value, setattr)
     else:
         recorder.refuse(f"a store to the attribute {name} of a {name_of(cls)}")

@@ -10,7 +10,7 @@ import numpy as np
 from tracing.engine import knowledge, marks, primitives
 from tracing.engine.attributes import call_member, class_member
 from tracing.engine.construction import construct
-from tracing.engine.containers import call_container_method, iterate
+from tracing.engine.containers import call_container_method, iterate, replace_in_place
 from tracing.engine.entering import enter, fixed_part
 from tracing.engine.graph import name_of
 from tracing.engine.knowledge import Kind, class_attribute, role_of
@@ -93,16 +93,15 @@ def _call_method(
 ) -> Any:
     if owner.kind not in (Kind.NUMBER, Kind.ARRAY, Kind.ATOM):
         return call_container_method(recorder, owner, name, args, kwargs)
-    cls = recorder.know_class(owner) if name in _NUMPY_CHANGES else type(owner.value)
+    if name in knowledge.IN_PLACE_METHODS:
+        replace_in_place(recorder, owner, primitives.call_method, name, *args, **kwargs)
+        return Placeholder(owner)
+    cls = recorder.know_class(owner) if name in knowledge.DISPUTED_METHODS else type(owner.value)
     if name not in knowledge.METHODS.get(cls.__module__.partition(".")[0], ()):
         recorder.know_class(owner)
         recorder.refuse(f"a call of {name_of(cls)}.{name}, which is not known to be pure")
     call_args = (Placeholder(owner), name, *args)
     return _library_call(recorder, primitives.call_method, name, call_args, kwargs, len(args) > 1)
-
-
-# Pure for PyTorch and JAX, in place for NumPy.
-_NUMPY_CHANGES = ("sort",)
 
 
 def _library_call(
@@ -111,6 +110,8 @@ def _library_call(
     if not knowledge.WRITING_KEYWORDS.isdisjoint(kwargs):
         recorder.refuse(f"a call of {name} that writes to its argument", "use its result instead")
     doubtful = not knowledge.DOUBTFUL_KEYWORDS.isdisjoint(kwargs)
+    if any(traced_of(kwargs[key]) for key in knowledge.DOUBTFUL_KEYWORDS.intersection(kwargs)):
+        recorder.refuse(f"a call of {name} whose options may make it write to its argument")
     check = functools.partial(_probe, recorder, target) if probe or doubtful else None
     fresh = name in knowledge.FRESH and not doubtful
     return recorder.give(recorder.call(target, args, kwargs, fresh=fresh, check=check))
@@ -128,8 +129,13 @@ def _probe(recorder: Recorder, target: Any, args: list[Traced], kwargs: dict[str
 
     if any(type(arg.value) is np.ndarray for arg in (*args, *kwargs.values())):
         keywords = {key: protected(arg) for key, arg in kwargs.items()}
-        with np.errstate(all="ignore"):
-            recorder.run(target, *map(protected, args), **keywords)
+        try:
+            with np.errstate(all="ignore"):
+                target(*map(protected, args), **keywords)
+        except Exception as error:
+            if "read-only" in str(error):
+                recorder.refuse("a call that writes to its argument", "use its result instead")
+            recorder.fail(f"{name_of(type(error))} on read-only arrays")
 
 
 @rule_for_role("pure")
@@ -139,6 +145,8 @@ def _pure(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> An
         member = class_attribute(type(traced.value), "__abs__")
         if traced.kind is Kind.OBJECT and type(member) is FunctionType:
             return call_member(recorder, traced, "__abs__")
+    if len(args) > knowledge.POSITIONAL_LIMITS.get(name, len(args)):
+        recorder.refuse(f"options given to {name} by position", "give them as keywords")
     probe = len(args) > getattr(function, "nin", 1)
     args = tuple(list(arg) if type(arg) in ITERATORS else arg for arg in args)
     return _library_call(recorder, function, name, args, kwargs, probe and name != "fsum")

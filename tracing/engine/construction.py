@@ -17,6 +17,8 @@ def construct(
     """Follow a call of a class: one node if it only stores its arguments, else entered."""
     cls = traced.value
     recorder.pin(traced, weakly=True)
+    if issubclass(cls, BaseException):
+        recorder.fail(f"a new {name_of(cls)}")
     new = class_attribute(cls, "__new__")
     maker = getattr(new, "__func__", None)
     init = class_attribute(cls, "__init__")

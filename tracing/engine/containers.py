@@ -27,7 +27,8 @@ def is_overridden(recorder: Recorder, traced: Traced, method: str) -> bool:
         return True
     owner = getattr(member, "__objclass__", None)
     if owner is not object and owner not in knowledge.CONTAINERS:
-        recorder.refuse(f"{method} of a {name_of(cls)}")
+        end = recorder.fail if member is MISSING else recorder.refuse
+        end(f"{method} of a {name_of(cls)}")
     return False
 
 
@@ -54,8 +55,11 @@ def get_item(recorder: Recorder, traced: Traced, key: Any) -> Any:
     ):
         recorder.refuse(f"a new key in a {name_of(cls)}", "add the key beforehand")
     if type(index.value) is slice:
-        return recorder.hand(recorder.record(operator.getitem, container, index), outside=False)
-    return recorder.hand(recorder.read(operator.getitem, container, index))
+        item = recorder.record(operator.getitem, container, index)
+    else:
+        item = recorder.read(operator.getitem, container, index)
+    item.contents_known |= container.contents_known and container is traced
+    return recorder.hand(item, outside=type(index.value) is not slice)
 
 
 @handles("__contains__")
@@ -134,10 +138,12 @@ def iterate(recorder: Recorder, traced: Traced, reverse: bool = False) -> Iterat
             items = [pair[view == "values"] for pair in items]
     else:
         traced.fresh = False
-        if cls not in (list, tuple):
-            if traced.kind is Kind.ARRAY:
-                recorder.require_data(source, "a loop")
-            source = recorder.read(tuple, source)
+        if traced.kind is Kind.ARRAY:
+            recorder.require_data(source, "a loop")
+            source = recorder.record(tuple, source)
+        elif cls not in (list, tuple):
+            # Through `iter`, or `tuple` would ask a subclass's own `__len__` for a hint.
+            source = recorder.record(primitives.collected, iter, source)
         items = _items_of(recorder, source)
     changes = len(recorder.pending.changes_to(traced))
     return _hand_out(recorder, traced, items[::-1] if reverse else items, changes)
@@ -167,7 +173,9 @@ def _next(recorder: Recorder, traced: Traced) -> Any:
     recorder.refuse("an iterator from outside the call", "pass in its items, as a list")
 
 
-def replace_in_place(recorder: Recorder, traced: Traced, change: Any, *args: Any) -> None:
+def replace_in_place(
+    recorder: Recorder, traced: Traced, change: Any, /, *args: Any, **kwargs: Any
+) -> None:
     """Change an array that nothing else can see: its one placeholder moves on to a changed copy."""
     recorder.know_class(traced)
     if not traced.fresh or traced.node.modes != recorder.modes:
@@ -175,10 +183,11 @@ def replace_in_place(recorder: Recorder, traced: Traced, change: Any, *args: Any
             "an in-place change to an array that others may see", "write `a = a + b` for `a += b`"
         )
     operands = [recorder.lower(arg) for arg in args]
-    for operand in operands:
+    keywords = {key: recorder.lower(arg) for key, arg in kwargs.items()}
+    for operand in (*operands, *keywords.values()):
         recorder.require_data(operand, change)
     copy = recorder.record(primitives.copy_array, traced)
-    result = recorder.record(change, copy, *operands)
+    result = recorder.record(change, copy, *operands, **keywords)
     copy.node.unique = result.node.unique = True
     if result.value is not copy.value:
         recorder.refuse("an in-place operator that returns another array")
@@ -198,6 +207,7 @@ def call_container_method(
     if name in VIEWS and not (args or kwargs):
         view = recorder.record(primitives.call_method, traced, name)
         view.owner, view.member, view.class_known = traced, name, True
+        view.contents_known = traced.contents_known
         return Placeholder(view)
     if name == "get" and _is_native_mapping(traced.value) and 0 < len(args) < 3 and not kwargs:
         if _contains(recorder, traced, args[0]):

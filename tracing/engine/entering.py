@@ -22,10 +22,11 @@ class Globals(TracedNames):
     def __init__(self, recorder: Recorder, names: Traced, builtins: Traced, ours: bool) -> None:
         super().__init__()
         self._recorder, self._names, self._builtins, self._ours = recorder, names, builtins, ours
+        if not ours:
+            recorder.namespaces.append(names)
 
     def __missing__(self, name: str) -> Any:
         recorder = self._recorder
-        recorder.pending.require_unchanged(self._names.value)
         home = self._names if name in self._names.value else self._builtins
         value = home.value.get(name)
         if self._ours and (callable(value) or type(value) is type(sys)):

@@ -79,8 +79,11 @@ class Inputs(PlaceholderContext):
             keys: Sequence[Any] = range(len(value))
             if cls is dict:
                 keys = traced.node.keys = tuple(value)
-            for key, child in zip(keys, container_type.children, strict=True):
-                self._build(self._recorder.read(operator.getitem, traced, key), child)
+            items = [self._recorder.read(operator.getitem, traced, key) for key in keys]
+            for item, child in zip(items, container_type.children, strict=True):
+                self._build(item, child)
+        # The entry fixes the class of every value inside.
+        traced.contents_known = True
         return Placeholder(traced)
 
 

@@ -35,9 +35,12 @@ def _words(text: str) -> frozenset[str]:
 ATTRIBUTES = _words(libraries.ATTRIBUTES)
 OPTIONAL_ATTRIBUTES = _words(libraries.OPTIONAL_ATTRIBUTES)
 METHODS = {library: _words(names) for library, names in libraries.METHODS.items()}
+DISPUTED_METHODS = _words(libraries.DISPUTED_METHODS)
+IN_PLACE_METHODS = _words(libraries.IN_PLACE_METHODS)
 FRESH = _words(libraries.FRESH)
 WRITING_KEYWORDS = _words(libraries.WRITING_KEYWORDS)
 DOUBTFUL_KEYWORDS = _words(libraries.DOUBTFUL_KEYWORDS)
+POSITIONAL_LIMITS = libraries.POSITIONAL_LIMITS
 READING_METHODS = _words(libraries.READING_METHODS)
 
 NUMBERS: frozenset[type] = frozenset(
@@ -47,10 +50,10 @@ NUMBERS: frozenset[type] = frozenset(
 DICTS = (dict, collections.OrderedDict, collections.defaultdict, collections.Counter)
 MUTABLE: tuple[type, ...] = (*DICTS, list, set, collections.deque, Variable)
 CHANGING_METHODS = {cls: _words(libraries.CHANGING_METHODS[cls.__name__]) for cls in MUTABLE}
-_VIEWS = [type(getattr(cls(), name)()) for cls in DICTS[:2] for name in ("keys", "values", "items")]
-CONTAINERS: frozenset[type] = frozenset(
-    {*MUTABLE, *_VIEWS, tuple, frozenset, MappingProxyType} - {Variable}
-)
+DICT_VIEWS = {MappingProxyType} | {
+    type(getattr(cls(), name)()) for cls in DICTS[:2] for name in ("keys", "values", "items")
+}
+CONTAINERS: frozenset[type] = frozenset({*MUTABLE, *DICT_VIEWS, tuple, frozenset} - {Variable})
 
 MISSING: Any = object()
 

@@ -75,6 +75,15 @@ FUNCTIONS: dict[str, dict[str, str]] = {
         "jax.numpy": _NUMPY,
         "jax.scipy.special": "entr logsumexp",
         "optax": "global_norm",
+        "torch.nn.utils": "get_total_norm parameters_to_vector",
+        "einops": "rearrange reduce repeat",
+        "scipy.special": "expit log_softmax logsumexp softmax",
+        "scipy.stats": "entropy kurtosis skew",
+        "sklearn.metrics": """
+            accuracy_score average_precision_score confusion_matrix f1_score log_loss
+            mean_absolute_error mean_squared_error precision_score r2_score recall_score
+            roc_auc_score
+        """,
     },
     # Changes nothing, but gives another answer each time.
     "clock": {
@@ -83,13 +92,16 @@ FUNCTIONS: dict[str, dict[str, str]] = {
             cuda.is_available cuda.max_memory_allocated cuda.memory_allocated cuda.memory_reserved
             is_grad_enabled
         """,
+        "torch.distributed": "get_rank get_world_size is_available is_initialized",
+        "jax": "device_count local_device_count process_count process_index",
     },
     # Looks into an object, and changes nothing.
     "reader": {
         "torch.nn": """
             Module.buffers Module.children Module.get_parameter Module.get_submodule Module.modules
             Module.named_buffers Module.named_children Module.named_modules Module.named_parameters
-            Module.parameters Module.__getattr__ Sequential.__getitem__ Sequential.__iter__
+            Module.parameters Module.state_dict Module.__getattr__ Sequential.__getitem__
+            Sequential.__iter__
             Sequential.__len__ ModuleList.__getitem__ ModuleList.__iter__ ModuleList.__len__
             ModuleDict.__getitem__ ModuleDict.__iter__ ModuleDict.__len__ ParameterList.__getitem__
             ParameterList.__iter__ ParameterList.__len__
@@ -103,6 +115,9 @@ FUNCTIONS: dict[str, dict[str, str]] = {
     # Takes nested containers and objects apart, or puts them together.
     "walker": {
         "dataclasses": "asdict astuple",
+        "attr": "asdict astuple",
+        "attrs": "asdict astuple",
+        "flax.traverse_util": "flatten_dict",
         "jax": """
             tree.flatten tree.flatten_with_path tree.leaves tree.leaves_with_path tree.structure
             tree.unflatten tree_util.tree_flatten tree_util.tree_flatten_with_path
@@ -186,15 +201,25 @@ METHODS = {
         type_as unfold view view_as
     """,
 }
+# Pure in one library and in place in another.
+DISPUTED_METHODS = "sort"
+# PyTorch's. They change the values alone, and return the tensor.
+IN_PLACE_METHODS = "abs_ add_ clamp_ clip_ div_ exp_ fill_ log_ mul_ neg_ pow_ sqrt_ sub_ zero_"
 
 # Functions and methods whose array shares no memory with anything, so it may be changed in place.
 FRESH = """
-    arange array cat clone concatenate copy empty eye full full_like mean norm ones ones_like sqrt
-    square stack sum tensor zeros zeros_like
+    abs all any arange argmax argmin array cat clone concatenate copy count_nonzero dot empty exp
+    eye full full_like log max mean median min norm ones ones_like percentile prod quantile sqrt
+    square stack std sum tensor var zeros zeros_like
 """
 # With one of these keywords a call is not pure, or its result is not fresh.
 WRITING_KEYWORDS = "inplace out"
 DOUBTFUL_KEYWORDS = "copy overwrite_input requires_grad"
+# After this many positional arguments of a function comes such an option.
+POSITIONAL_LIMITS = {
+    "nan_to_num": 1, "median": 2, "nanmedian": 2, "percentile": 3, "nanpercentile": 3,
+    "quantile": 3, "nanquantile": 3, "normalize": 4,
+}  # fmt: skip
 
 # The containers' own methods: those that only read, and those that a trace defers.
 READING_METHODS = "copy count get index items keys numel values"

@@ -7,8 +7,8 @@ A read after a store gets the stored value; a read of a changed container gets a
 import operator
 from typing import Any, NamedTuple
 
-from tracing.engine.knowledge import MISSING, MUTABLE, Kind
-from tracing.engine.placeholder import Placeholder, Traced, traced_of
+from tracing.engine.knowledge import DICT_VIEWS, DICTS, MISSING, MUTABLE, Kind, class_attribute
+from tracing.engine.placeholder import Traced, traced_of
 from tracing.engine.primitives import call_method, changed_copy
 from tracing.engine.tape import Tape
 
@@ -42,14 +42,22 @@ class Pending:
         for target, stored_name, value in reversed(self.stores):
             if stored_name == name and self._tape.same(target, owner):
                 return value
-        if self.changes:
-            self.require_unchanged(getattr(owner.value, "__dict__", None))
+        if self._changed_dicts() and (namespace := self._namespace(owner)):
+            self.require_unchanged(namespace)
         return MISSING
 
-    def require_unchanged(self, namespace: object) -> None:
+    def _changed_dicts(self) -> list[Traced]:
+        return [change.target for change in self.changes if type(change.target.value) in DICTS]
+
+    def _namespace(self, owner: Traced) -> Traced | None:
+        if class_attribute(type(owner.value), "__dict__") is MISSING:
+            return None
+        return self._tape.read(getattr, owner, "__dict__")
+
+    def require_unchanged(self, namespace: Traced) -> None:
         """Refuse to read names from a dict that the call has changed as a dict."""
-        if any(change.target.value is namespace for change in self.changes):
-            self._tape.refuse("a read of a name after a change to the dict that holds it")
+        if any(self._tape.same(changed, namespace) for changed in self._changed_dicts()):
+            self._tape.refuse("a change to a dict that also holds attributes or globals")
 
     def changes_to(self, traced: Traced) -> list[Change]:
         """Return the changes that concern a value, under guards on who is who."""
@@ -73,10 +81,11 @@ class Pending:
             if owner is traced.owner:
                 return traced
             return tape.record(call_method, owner, traced.member)
-        if type(traced.value) is dict and any(
-            getattr(owner.value, "__dict__", None) is traced.value for owner, _, _ in self.stores
-        ):
-            tape.refuse("a read of an object's __dict__ after a store to the object")
+        if type(traced.value) in DICT_VIEWS and (self.stores or self._changed_dicts()):
+            tape.refuse("a read through a view of a dict, after a change that it may show")
+        for owner, _, _ in self.stores if type(traced.value) in DICTS else ():
+            if (namespace := self._namespace(owner)) and tape.same(traced, namespace):
+                tape.refuse("a read of an object's __dict__ after a store to the object")
         for change in self.changes_to(traced):
             if id(change) not in self._copies:
                 self._copies[id(change)] = self._copy(traced, change)
@@ -96,9 +105,9 @@ class Pending:
         copy.class_known = True
         return copy
 
-    def is_copy(self, value: object) -> bool:
-        """Tell whether a value is one of our copies, which must not reach the traced code."""
-        return any(value is copy.value for copy in self._copies.values())
+    def copies(self) -> list[Any]:
+        """Return our changed copies, none of which may reach the traced code."""
+        return [copy.value for copy in self._copies.values()]
 
     def clear(self) -> None:
         """Let go of every real value."""
@@ -111,9 +120,8 @@ def is_unchanging(value: Any) -> bool:
     """Tell whether the traced code could not change this value without our seeing it."""
     if type(value) is tuple:
         return all(map(is_unchanging, value))
-    if type(value) is Placeholder:
-        traced = traced_of(value)
-        return traced is not None and not traced.fresh
+    if traced := traced_of(value):
+        return not traced.fresh
     return type(value) in CONSTANTS
 
 

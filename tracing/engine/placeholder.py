@@ -12,7 +12,7 @@ class Traced:
     """A real value, the node or constant that gives it at replay, and what is guarded so far."""
 
     __slots__ = (
-        "class_known", "compared", "fresh", "kind", "member", "node", "owner", "recorder",
+        "class_known", "compared", "contents_known", "fresh", "kind", "member", "node", "owner", "recorder",
         "structure_known", "value",
     )  # fmt: skip
 
@@ -24,6 +24,8 @@ class Traced:
         self.class_known = node is value
         # The argument's type already fixes this container's length or set of keys.
         self.structure_known = False
+        # No replay can find other classes of values in this container, at any depth.
+        self.contents_known = False
         # An array that the call made, and that nothing else can see.
         self.fresh = False
         # For a bound method, a dict view or an instance dict: whose it is, and which.
@@ -46,21 +48,31 @@ class Placeholder:
 
     __slots__ = ("traced",)
 
-    def __init__(self, traced: Traced) -> None:
+    def __new__(cls, traced: Traced) -> "Placeholder":
+        number = type(traced.value) in (int, float, bool)
+        self = object.__new__(Placeholder if number else IndexablePlaceholder)
         _slot.__set__(self, traced)
+        return self
+
+
+class IndexablePlaceholder(Placeholder):
+    """Stands for all but Python's numbers: `%` takes whatever has `__getitem__` for a mapping."""
+
+    __slots__ = ()
 
 
 _slot = Placeholder.__dict__["traced"]
+_CLASSES = frozenset({Placeholder, IndexablePlaceholder})
 
 
 def traced_of(value: Any) -> Traced | None:
     """Return what a placeholder stands for, or `None` for any other value."""
-    return _slot.__get__(value) if type(value) is Placeholder else None
+    return _slot.__get__(value) if type(value) in _CLASSES else None
 
 
 def real(value: Any) -> Any:
     """Look at a value without recording anything. Only what is guarded may be relied on."""
-    return _slot.__get__(value).value if type(value) is Placeholder else value
+    return _slot.__get__(value).value if type(value) in _CLASSES else value
 
 
 def handles(method: str) -> Callable[[F], F]:
@@ -71,7 +83,7 @@ def handles(method: str) -> Callable[[F], F]:
             traced = _slot.__get__(self)
             return rule(traced.recorder, traced, *args, **kwargs)
 
-        setattr(Placeholder, method, forward)
+        setattr(IndexablePlaceholder if method == "__getitem__" else Placeholder, method, forward)
         return rule
 
     return install

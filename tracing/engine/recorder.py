@@ -1,22 +1,21 @@
 """One recording: turns what traced code passes about into nodes, and collects its effects."""
 
 import collections
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracing.engine import primitives
+from tracing.engine import data, primitives
 from tracing.engine.errors import Site
 from tracing.engine.graph import Node, name_of
-from tracing.engine.knowledge import DICTS, MUTABLE, Kind, kind_of
+from tracing.engine.knowledge import DICTS, MUTABLE, Kind
 from tracing.engine.pending import CONSTANTS, Pending
 from tracing.engine.placeholder import Traced, traced_of
 from tracing.engine.tape import Tape
 
 _FOLDED = (bool, int, float, str)
-_MAX_NESTING = 32
 _LOCAL_CONTAINERS = frozenset(
     {tuple, list, set, frozenset, slice, collections.deque, SimpleNamespace, *DICTS[:3]}
 )
@@ -49,6 +48,8 @@ class Recorder(Tape):
         self.pending = Pending(self)
         self.effects: list[Effect] = []
         self.depth = 0
+        # The globals that names were read from. Each name is read only once.
+        self.namespaces: list[Traced] = []
         # For the rules' own state. Each entry has a `clear` method.
         self.notes: dict[Any, Any] = {}
         # Containers built in the call that a pure call's result holds: what they held, and node.
@@ -61,6 +62,7 @@ class Recorder(Tape):
         self.notes.clear()
         self.pending.clear()
         self._shared.clear()
+        self.namespaces.clear()
         self.effects = []
 
     def lower(self, value: Any, built: list[tuple[Any, Traced]] | None = None) -> Traced:
@@ -68,7 +70,14 @@ class Recorder(Tape):
         traced = traced_of(value)
         if traced is not None:
             return self.pending.current(traced)
-        result = self._build(value, lambda item: self.lower(item, built))
+        items: list[Traced] = []
+
+        def lower_item(item: Any) -> Traced:
+            items.append(self.lower(item, built))
+            return items[-1]
+
+        result = self._build(value, lower_item)
+        result.contents_known = all(i.contents_known or i.kind is not Kind.CONTAINER for i in items)
         if built is not None and type(value) in (*MUTABLE, SimpleNamespace):
             built.append((value, result))
         return result
@@ -91,7 +100,7 @@ class Recorder(Tape):
                 f"a {name_of(cls)} that is made in the call and then leaves it",
                 "pass on or return a list or a value instead",
             )
-        items = [lower(item) for item in _contents(value)]
+        items = [lower(item) for item in data.contents(value)]
         if cls in (tuple, slice) and all(item.constant for item in items):
             values = [item.value for item in items]
             return self.constant(tuple(values) if cls is tuple else slice(*values))
@@ -115,28 +124,11 @@ class Recorder(Tape):
         """Refuse an operand on which a library call might run the user's code, or see old state."""
         if traced.kind is Kind.NUMBER:
             return
-        level: Sequence[Any] = [traced.value]
-        for depth in range(_MAX_NESTING):
-            inner: list[Any] = []
-            classes = set(map(type, level))
-            for cls in classes:
-                kind = kind_of(cls)
-                if kind is Kind.OBJECT and (not objects or self.pending):
-                    self.refuse(f"a {name_of(cls)} given to {name_of(use)}")
-                if depth and cls in MUTABLE and self.pending.changes:
-                    self.refuse(f"nested containers given to {name_of(use)} after a change to one")
-                if kind is Kind.ARRAY and any(
-                    type(each) is np.ndarray and each.dtype.hasobject for each in level
-                ):
-                    self.refuse("an array of Python objects")
-                if kind is Kind.CONTAINER:
-                    for each in level:
-                        if type(each) is cls:
-                            inner += _contents(each)
-            if not inner:
-                return
-            level = inner
-        self.refuse(f"containers nested more than {_MAX_NESTING} deep")
+        objects, flat = objects and not self.pending, bool(self.pending.changes)
+        if traced.kind is Kind.CONTAINER and not traced.contents_known and (flat or not objects):
+            self.decide(data.is_data, traced, objects, flat)
+        if flaw := data.flaw(traced.value, objects, flat):
+            self.refuse(f"{flaw} given to {name_of(use)}")
 
     def call(
         self,
@@ -161,12 +153,10 @@ class Recorder(Tape):
         result = self.record(target, *operands, **keywords)
         if type(result.value) in _FOLDED and all(operand.constant for operand in everything):
             return self.constant(result.value)
-        if result.kind is Kind.ARRAY and fresh:
-            result.fresh = True
-        elif result.kind not in (Kind.NUMBER, Kind.ATOM):
-            for operand in everything:
-                operand.fresh = False
-            self._note_sharing(result, built)
+        result.contents_known = not objects
+        self._note_aliases(result, everything, fresh)
+        if result.kind in (Kind.CONTAINER, Kind.OBJECT, Kind.VARIABLE):
+            self._note_sharing(result, everything, built)
         return result
 
     def give(self, traced: Traced, outside: bool = False) -> Any:
@@ -175,14 +165,32 @@ class Recorder(Tape):
             return traced.value
         return self.hand(traced, outside)
 
-    def _note_sharing(self, result: Traced, built: list[tuple[Any, Traced]]) -> None:
-        if self.pending.is_copy(result.value):
-            self.refuse("a call that returns a container which has just been changed")
+    def _note_aliases(self, result: Traced, operands: list[Traced], fresh: bool) -> None:
+        """Take the right to be changed in place from the arrays that a result may depend on."""
+        result.fresh = fresh and result.kind is Kind.ARRAY
+        for operand in operands:
+            if not operand.fresh or result.kind is Kind.ATOM:
+                continue
+            if result.kind is Kind.NUMBER:
+                # From an array of another rank, the same call might give a view.
+                if not fresh and isinstance(result.value, np.generic):
+                    self.know_class(result)
+            # A gradient graph keeps its operands, and notices when they change.
+            elif not result.fresh or type(operand.value) is not np.ndarray:
+                operand.fresh = False
+
+    def _note_sharing(
+        self, result: Traced, operands: list[Traced], built: list[tuple[Any, Traced]]
+    ) -> None:
+        for copy in self.pending.copies():
+            given = any(data.holds(operand.value, copy) for operand in operands)
+            if given and data.holds(result.value, copy):
+                self.refuse("a container or Variable that is changed and then put in another value")
         for local, traced in built:
-            if _holds(result.value, traced.value):
+            if data.holds(result.value, traced.value):
                 if id(local) in self._shared:
                     self.refuse("a container that is made in the call and put in two others")
-                self._shared[id(local)] = local, _contents(local), traced
+                self._shared[id(local)] = local, data.contents(local), traced
 
     def defer(self, target: Callable[..., Any], /, *args: Any, **kwargs: Traced) -> Node:
         """Add an effect. Its arguments are `Traced` values as they are now, constants or `Kept`."""
@@ -194,9 +202,11 @@ class Recorder(Tape):
 
     def finish(self, result: Any) -> Traced:
         """Build all that outlives the call, and put the effects after the other nodes."""
+        for namespace in self.namespaces:
+            self.pending.require_unchanged(namespace)
         seen: dict[int, Traced] = {}
         for key, (local, contents, traced) in self._shared.items():
-            now = _contents(local)
+            now = data.contents(local)
             if self.pending.changes or list(map(id, now)) != list(map(id, contents)):
                 self.refuse("a change to a container after it was put in another value")
             seen[key] = traced
@@ -210,24 +220,3 @@ class Recorder(Tape):
         exported = self.export(result, seen)
         self.nodes += [effect.node for effect in self.effects]
         return exported
-
-
-def _contents(container: Any) -> list[Any]:
-    """List a container's items; for a mapping, its keys and values in turn."""
-    if type(container) is slice:
-        return [container.start, container.stop, container.step]
-    if type(container) is SimpleNamespace:
-        container = vars(container)
-    if isinstance(container, tuple) or not hasattr(container, "items"):
-        return list(container)
-    return [each for pair in container.items() for each in pair]
-
-
-def _holds(outer: Any, inner: Any, depth: int = _MAX_NESTING) -> bool:
-    """Tell whether a real value is, or may hold, another."""
-    kind = kind_of(type(outer))
-    if outer is inner or kind is Kind.OBJECT or not depth:
-        return True
-    return kind is Kind.CONTAINER and any(
-        _holds(each, inner, depth - 1) for each in _contents(outer)
-    )

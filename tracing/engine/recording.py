@@ -75,7 +75,7 @@ def record(
         pass
     except Exception as error:
         recorder.refusal = recorder.refusal or _reason_for(error, start)
-        recorder.raised = recorder.raised or Placeholder.__name__ not in _message(error)
+        recorder.raised = recorder.raised or not _blames_a_placeholder(error)
     finally:
         recorder.close()
     graph = recording.graph
@@ -105,6 +105,11 @@ def _message(error: Exception) -> str:
     # Only what Python itself wrote: other arguments may be placeholders.
     first = error.args[0] if error.args else ""
     return first if type(error) is TypeError and type(first) is str else ""
+
+
+def _blames_a_placeholder(error: Exception) -> bool:
+    message = _message(error)
+    return Placeholder.__name__ in message and "not subscriptable" not in message
 
 
 def _reason_for(error: Exception, site: Site) -> Reason:

@@ -1,5 +1,6 @@
 """Writes a graph as a straight-line Python function."""
 
+import builtins
 import functools
 import keyword
 import operator
@@ -38,7 +39,7 @@ def _relay_at(site: Site) -> Callable[..., None]:
             co_qualname=site.function,
             co_linetable=lines,
         ),
-        {},
+        {"__builtins__": builtins},
     )
 
 

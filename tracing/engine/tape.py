@@ -86,7 +86,11 @@ class Tape:
             return target(*values, **keywords)
         except Exception as error:
             cause = f"{name_of(target)} raised {name_of(type(error))}"
-        self.raised = True
+        self.fail(cause)
+
+    def fail(self, cause: str) -> NoReturn:
+        """End the recording where the plain function will probably raise. That is no refusal."""
+        self.raised = self.raised or self.refusal is None
         self.refuse(cause)
 
     def node(self, op: Op, target: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Node:

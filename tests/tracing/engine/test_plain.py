@@ -176,6 +176,20 @@ def test_an_exception_has_the_users_line_and_follows_earlier_events(run):
     assert [value for _, _, value in run.values()] == [0, 1, 2, 4, 0]
 
 
+def validated(x):
+    if x < 0:
+        raise ValueError("negative")
+    return LOCK.absent if x == 3 else x.shape if x == 4 else x
+
+
+def test_strict_lets_the_users_own_errors_through():
+    f = tracing.function(validated, strict=True)
+    assert [f(1), f(2)] == [1, 2]
+    for x, error in [(-1, ValueError), (3, AttributeError), (4, AttributeError)] * 2:
+        with pytest.raises(error):
+            f(x)
+
+
 def test_a_failing_effect_has_the_users_line():
     v = tracing.Variable([0.0])
 

@@ -198,7 +198,7 @@ def results(s, x, step):
 def outputs(s, x, step):
     print("step", step, x.sum(), sep=",")
     summary.scalar("x", x[0], step=step)
-    print([step], file=sys.stdout)
+    print([step], x, file=sys.stdout)
 
 
 @body

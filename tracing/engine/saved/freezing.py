@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tracing.engine import primitives
+from tracing.engine.data import is_data
 from tracing.engine.graph import Graph, Node
 from tracing.engine.knowledge import Kind, kind_of
 from tracing.engine.passes import drop_dead, guards_first
@@ -24,7 +25,7 @@ _BLIND: tuple[Callable[..., Any], ...] = (
 # So do these, when their first argument is a container.
 _BLIND_INSIDE: tuple[Callable[..., Any], ...] = (
     len, list, tuple, operator.getitem, operator.not_, operator.truth, primitives.has_keys,
-    primitives.has_text_keys,
+    primitives.has_text_keys, is_data,
 )  # fmt: skip
 
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from tracetype.arrays import library_of
 from tracing.engine import primitives
+from tracing.engine.data import is_data
 from tracing.engine.graph import Graph, Node
 from tracing.engine.knowledge import NUMBERS
 from tracing.engine.saved import listed
@@ -216,6 +217,7 @@ def _register_engine() -> None:
     register("make_dict", primitives.make_dict, ANY)
     register("has_keys", primitives.has_keys, 2)
     register("has_text_keys", primitives.has_text_keys, 1)
+    register("is_data", is_data, 3)
     register("has_class", _has_class, 2)
     register("is_instance", _is_instance, 2)
     register("is_number", lambda value: type(value) in NUMBERS, 1)
