@@ -11,7 +11,7 @@ from tracing.engine.attributes import get_attribute, has_attribute, set_attribut
 from tracing.engine.calls import shown
 from tracing.engine.containers import length
 from tracing.engine.graph import name_of
-from tracing.engine.knowledge import NUMBERS, Kind
+from tracing.engine.knowledge import NUMBERS, Kind, class_attribute
 from tracing.engine.operators import convert
 from tracing.engine.pending import CONSTANTS
 from tracing.engine.placeholder import Traced, real, traced_of
@@ -53,7 +53,7 @@ def _len(recorder: Recorder, function: Any, value: Any) -> Any:
 def _operand(items: Any) -> Any:
     """Leave data whole, so that its length may change; unroll anything else."""
     traced = traced_of(items)
-    return items if traced and traced.kind is not Kind.OBJECT else list(items)
+    return items if traced and traced.kind is not Kind.OBJECT else list(iter(items))
 
 
 @rule_for(sum)
@@ -88,14 +88,19 @@ def _holds_numbers(items: Any) -> bool:
 def _sequence(recorder: Recorder, function: Any, items: Any = ()) -> Any:
     if _holds_numbers(items):
         return recorder.give(recorder.call(function, (items,)))
-    # Through `iter`, so that no length is asked for as a hint.
-    return function(iter(items))
+    return function(_hinting(items))
+
+
+def _hinting(items: Any) -> Any:
+    """Keep `list` from asking a placeholder for its length, unless the user would notice."""
+    sized = type(class_attribute(type(real(items)), "__len__")) is FunctionType
+    return items if sized else iter(items)
 
 
 @rule_for(sorted)
 def _sorted(recorder: Recorder, function: Any, items: Any, /, **kwargs: Any) -> Any:
     if not _holds_numbers(items):
-        items = list(iter(items))
+        items = list(_hinting(items))
         traced = [traced_of(item) for item in items]
         if not items or not all(each and each.kind is Kind.NUMBER for each in traced):
             return sorted(items, **kwargs)

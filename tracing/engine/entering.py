@@ -59,7 +59,7 @@ def _globals_of(recorder: Recorder, function: Traced) -> Globals:
     if not names.constant:
         key = (Globals, id(names.node))
     if key not in recorder.notes:
-        builtins = recorder.constant(real.__builtins__)
+        builtins = recorder.constant(function.value.__builtins__)
         recorder.notes[key] = Globals(recorder, names, builtins, is_ours(real))
     found: Globals = recorder.notes[key]
     return found

@@ -12,8 +12,8 @@ class Traced:
     """A real value, the node or constant that gives it at replay, and what is guarded so far."""
 
     __slots__ = (
-        "class_known", "compared", "contents_known", "fresh", "kind", "member", "node", "owner", "recorder",
-        "structure_known", "value",
+        "class_known", "compared", "contents_known", "fresh", "kind", "member", "node", "owner",
+        "recorder", "structure_known", "value",
     )  # fmt: skip
 
     def __init__(self, recorder: Any, node: Any, value: Any) -> None:

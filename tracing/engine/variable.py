@@ -10,7 +10,7 @@ from tracetype import TraceType, TracingContext, VariableSpec
 from tracetype.arrays import library_of
 from tracing.engine.primitives import ARITHMETIC, UNARY, operator_named
 
-Array = np.ndarray[Any, Any]
+Array = np.ndarray[tuple[int, ...], np.dtype[Any]]
 
 
 def _as_array(value: Any) -> Array:
