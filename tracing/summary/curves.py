@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tracing.engine.compilers import opaque
 from tracing.engine.marks import pure
 from tracing.logs.tensors import encode_tensor
 from tracing.logs.wire import int_field
 from tracing.summary.emit import destination, emit
 from tracing.summary.inputs import as_count, problem, real_array, warn_once
+from tracing.summary.staging import stage
+from tracing.summary.staging_probe import under_jax
 from tracing.summary.values import TENSOR, plugin_metadata, summary_of
 
 if TYPE_CHECKING:
@@ -108,6 +111,7 @@ def encode_raw_pr_curve(
     return _encode(tag, np.stack(arrays), count, description)
 
 
+@opaque
 def pr_curve(
     name: str | bytes,
     labels: Any,
@@ -118,6 +122,10 @@ def pr_curve(
     description: str | None = None,
 ) -> bool:
     """Write the precision and recall of `predictions`, from 0 to 1, at evenly spaced thresholds."""
+    if under_jax():
+        return stage(
+            pr_curve, name, labels, predictions, step, num_thresholds, weights, description
+        )
     place = destination(name, "pr_curve_summary", step)
     if place is None:
         return False

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from tracetype.arrays import library_of
+from tracing.engine.compilers import opaque
 from tracing.engine.marks import pure
 from tracing.logs.tensors import encode_tensor
 from tracing.logs.wire import double_field, field, int_field
@@ -280,6 +281,7 @@ def _layout(hparams: Any, metrics: Any, seconds: Any) -> bytes:
     return encode_experiment(_columns(hparams), _metrics(metrics), created)
 
 
+@opaque
 def hparams(
     hparams: Any, trial_id: str | None = None, start_time_secs: float | None = None
 ) -> bool:
@@ -294,6 +296,7 @@ def hparams(
     return True
 
 
+@opaque
 def hparams_config(hparams: Any, metrics: Any, time_created_secs: float | None = None) -> bool:
     """Choose the settings and the scalar tags that the HParams page shows."""
     with name_scope(""):

@@ -110,10 +110,12 @@ def encode_picture(tag: str, pixels: NDArray[np.uint8]) -> bytes:
 @pure
 def encode_clip(tag: str, samples: NDArray[np.int16], sample_rate: Any) -> bytes:
     """Return the serialized Summary of int16 `[frames, channels]` samples, as WAV."""
-    file = encode_wav(samples, as_sample_rate(sample_rate, tag), tag)
+    as_sample_rate(sample_rate, tag)
+    rate = as_number(sample_rate, tag, "sample_rate")
+    file = encode_wav(samples, max(1, round(rate)), tag)  # Halves go to even, as in the raw op.
     frames, channels = samples.shape
     parts = [
-        float_field(1, as_number(sample_rate, tag, "sample_rate")),
+        float_field(1, rate),
         int_field(2, channels),
         int_field(3, frames),
         field(4, file),

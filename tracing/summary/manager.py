@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from tracing.engine.marks import output, pure
+from tracing.logs.lifecycle import run_hooks
 from tracing.logs.paths import AnyPath, is_url, local_path, path_text
 from tracing.summary.lookups import lookup
 from tracing.summary.state import get_step
@@ -45,7 +46,15 @@ class _LateWriter(SummaryWriter):
         self.open()
         self.append(record)
 
+    @output
+    def flush(self) -> None:
+        if self.log is None:
+            run_hooks([])  # The first write may still be on its way from compiled JAX code.
+        super().flush()
+
     def close(self) -> None:
+        if self.log is None:
+            run_hooks([])
         with self._lock:
             if self.log is None:
                 self.closed = True

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tracing.engine.compilers import opaque
 from tracing.engine.marks import pure
 from tracing.logs.paths import AnyPath
 from tracing.logs.records import frame
@@ -18,6 +19,8 @@ from tracing.summary.handles import Handle, shared_handle
 from tracing.summary.inputs import problem
 from tracing.summary.legacy import encode_clips, encode_default_histo, encode_pictures
 from tracing.summary.scalars import as_float
+from tracing.summary.staging import stage_output
+from tracing.summary.staging_probe import under_jax
 from tracing.summary.state import as_name
 
 __all__ = [
@@ -111,11 +114,13 @@ def _value(tag: str, tensor: Any, metadata: Any) -> bytes:
     return encode_value(tag, tensor, None if type(metadata) is str and not metadata else metadata)
 
 
+@opaque
 def summary_writer(shared_name: Name = "", container: Name = "", name: str | None = None) -> Handle:
     """Return the handle of this name and container, the same one each time."""
     return shared_handle(shared_name, container)
 
 
+@opaque
 def create_summary_file_writer(
     writer: Handle,
     logdir: AnyPath,
@@ -128,6 +133,7 @@ def create_summary_file_writer(
     _handle(writer).create_file(logdir, max_queue, flush_millis, filename_suffix)
 
 
+@opaque
 def create_summary_db_writer(
     writer: Handle,
     db_uri: AnyPath,
@@ -140,37 +146,49 @@ def create_summary_db_writer(
     _handle(writer).create_database(db_uri, experiment_name, run_name, user_name)
 
 
+@opaque
 def flush_summary_writer(writer: Handle, name: str | None = None) -> None:
     """Store all that was written to a handle."""
     _handle(writer).flush()
 
 
+@opaque
 def close_summary_writer(writer: Handle, name: str | None = None) -> None:
     """Flush and close a handle's writer. The handle can then be created again."""
     _handle(writer).close()
 
 
+@opaque
 def import_event(writer: Handle, event: Any, name: str | None = None) -> None:
     """Write a serialized Event as it is, with its own time and step."""
+    if under_jax():
+        return stage_output(import_event, "import_event", writer, event)
     _handle(writer).append(_event_record(event))
 
 
+@opaque
 def write_scalar_summary(
     writer: Handle, step: Any, tag: Name, value: Any, name: str | None = None
 ) -> None:
     """Write a number as float32."""
     tag = _tag(tag)
+    if under_jax():
+        return stage_output(write_scalar_summary, tag, writer, step, tag, value)
     _handle(writer).write_scalar(tag, _step(step, tag), _number(value, tag))
 
 
+@opaque
 def write_histogram_summary(
     writer: Handle, step: Any, tag: Name, values: Any, name: str | None = None
 ) -> None:
     """Write how an array's finite values fall into fixed buckets that are 10% apart."""
     tag = _tag(tag)
+    if under_jax():
+        return stage_output(write_histogram_summary, tag, writer, step, tag, values)
     _handle(writer).write(tag, _step(step, tag), encode_default_histo(tag, values))
 
 
+@opaque
 def write_image_summary(
     writer: Handle,
     step: Any,
@@ -185,11 +203,16 @@ def write_image_summary(
     Each float picture is scaled to its own range, and pixels that are not finite get `bad_color`.
     """
     tag = _tag(tag)
+    if under_jax():
+        return stage_output(
+            write_image_summary, tag, writer, step, tag, tensor, bad_color, max_images
+        )
     _handle(writer).write(
         tag, _step(step, tag), encode_pictures(tag, tensor, bad_color, max_images)
     )
 
 
+@opaque
 def write_audio_summary(
     writer: Handle,
     step: Any,
@@ -201,24 +224,35 @@ def write_audio_summary(
 ) -> None:
     """Write the first clips of `[k, frames]` or `[k, frames, channels]`, under `tag/audio/0`..."""
     tag = _tag(tag)
+    if under_jax():
+        return stage_output(
+            write_audio_summary, tag, writer, step, tag, tensor, sample_rate, max_outputs
+        )
     _handle(writer).write(
         tag, _step(step, tag), encode_clips(tag, tensor, sample_rate, max_outputs)
     )
 
 
+@opaque
 def write_graph_summary(writer: Handle, step: Any, tensor: Any, name: str | None = None) -> None:
     """Write a serialized GraphDef as the run's graph."""
+    if under_jax():
+        return stage_output(write_graph_summary, "write_graph_summary", writer, step, tensor)
     _handle(writer).write_graph(_step(step, "write_graph_summary"), _graph(tensor))
 
 
+@opaque
 def write_raw_proto_summary(
     writer: Handle, step: Any, tensor: Any, name: str | None = None
 ) -> None:
     """Write a serialized Summary, or a list or array of them, as one event."""
     tag = "write_raw_proto_summary"
+    if under_jax():
+        return stage_output(write_raw_proto_summary, tag, writer, step, tensor)
     _handle(writer).write(tag, _step(step, tag), encode_raw(tag, tensor))
 
 
+@opaque
 def write_summary(
     writer: Handle,
     step: Any,
@@ -229,4 +263,6 @@ def write_summary(
 ) -> None:
     """Write any array, with a serialized SummaryMetadata."""
     tag = _tag(tag)
+    if under_jax():
+        return stage_output(write_summary, tag, writer, step, tensor, tag, summary_metadata)
     _handle(writer).write(tag, _step(step, tag), _value(tag, tensor, summary_metadata))
