@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
+from tracing.engine.compilers import opaque
 from tracing.engine.marks import output, pure
 from tracing.logs.lifecycle import run_hooks
 from tracing.logs.paths import AnyPath, is_url, local_path, path_text
@@ -47,6 +48,7 @@ class _LateWriter(SummaryWriter):
         self.append(record)
 
     @output
+    @opaque
     def flush(self) -> None:
         if self.log is None:
             run_hooks([])  # The first write may still be on its way from compiled JAX code.
@@ -137,6 +139,7 @@ class SummaryManager:
             writer = self._writers.setdefault(path, _LateWriter(directory))
         return writer
 
+    @opaque
     def summary_writer(self, relative_path: AnyPath = "") -> SummaryWriter:
         """Return the writer of a subdirectory. It is made on first use, and kept."""
         path = _below("", relative_path)
@@ -146,6 +149,7 @@ class SummaryManager:
         writer.open()
         return writer
 
+    @opaque
     def write_summaries(self, summary_dict: Mapping[Any, Any]) -> None:
         """Write and flush every leaf. If a key is refused, nothing is written."""
         if not isinstance(summary_dict, Mapping):
@@ -173,6 +177,7 @@ class SummaryManager:
             raise errors[0]
 
     @output
+    @opaque
     def flush(self) -> None:
         """Flush every writer."""
         self._on_each(lambda writer: writer.flush())
