@@ -48,7 +48,6 @@ class _LateWriter(SummaryWriter):
         self.append(record)
 
     @output
-    @opaque
     def flush(self) -> None:
         if self.log is None:
             run_hooks([])  # The first write may still be on its way from compiled JAX code.
@@ -64,6 +63,7 @@ class _LateWriter(SummaryWriter):
 
 
 @pure
+@opaque
 def _below(parent: str, key: Any) -> str:
     """Return the normal form of `parent/key`, which is "" for the top directory."""
     if not isinstance(key, str | bytes | os.PathLike):
@@ -139,7 +139,6 @@ class SummaryManager:
             writer = self._writers.setdefault(path, _LateWriter(directory))
         return writer
 
-    @opaque
     def summary_writer(self, relative_path: AnyPath = "") -> SummaryWriter:
         """Return the writer of a subdirectory. It is made on first use, and kept."""
         path = _below("", relative_path)
@@ -149,7 +148,6 @@ class SummaryManager:
         writer.open()
         return writer
 
-    @opaque
     def write_summaries(self, summary_dict: Mapping[Any, Any]) -> None:
         """Write and flush every leaf. If a key is refused, nothing is written."""
         if not isinstance(summary_dict, Mapping):
@@ -177,7 +175,6 @@ class SummaryManager:
             raise errors[0]
 
     @output
-    @opaque
     def flush(self) -> None:
         """Flush every writer."""
         self._on_each(lambda writer: writer.flush())
