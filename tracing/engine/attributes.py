@@ -99,13 +99,10 @@ def _require_ordinary(recorder: Recorder, traced: Traced) -> type:
 
 
 def _hold_lookup(recorder: Recorder, traced: Traced, name: str) -> None:
-    """Guard against a later descriptor, whose code would not see the changes that we put off."""
-    bases = type(traced.value).__mro__
-    for index, base in enumerate(bases):
+    """Guard against a class's gaining code for this name, which a replay would take for a read."""
+    for base in type(traced.value).__mro__:
         if not knowledge.is_lasting(base):
-            cls = recorder.read(type, traced)
-            if index:
-                cls = recorder.read(operator.getitem, recorder.read(getattr, cls, "__mro__"), index)
+            cls = recorder.read(operator.call, weakref.ref(base))
             members = recorder.read(getattr, cls, "__dict__")
             if recorder.decide(operator.contains, members, name):
                 recorder.know_class(recorder.read(operator.getitem, members, name))
@@ -121,8 +118,8 @@ def _instance_dict(value: Any) -> Any:
 def _of_object(recorder: Recorder, traced: Traced, name: str) -> Any:
     cls = _require_ordinary(recorder, traced)
     value = traced.value
-    if recorder.pending:
-        _hold_lookup(recorder, traced, name)
+    _hold_lookup(recorder, traced, "__getattribute__")
+    _hold_lookup(recorder, traced, name)
     stored = recorder.pending.stored(traced, name)
     if stored is not MISSING:
         return stored
@@ -141,7 +138,8 @@ def _of_object(recorder: Recorder, traced: Traced, name: str) -> Any:
         recorder.know_class(descriptor)
         return recorder.hand(recorder.read(getattr, descriptor, "fget"))(Placeholder(traced))
     elif name in _instance_dict(value) and not _is_data_descriptor(member):
-        pass
+        if not _is_quiet(member) or _has_own_fallback(cls):
+            recorder.decide(operator.contains, recorder.read(vars, traced), name)
     elif member is MISSING:
         return _of_fallback(recorder, traced, name)
     elif type(member) is MethodDescriptorType and traced.kind is Kind.CONTAINER:
@@ -164,8 +162,14 @@ def _of_object(recorder: Recorder, traced: Traced, name: str) -> Any:
     return recorder.hand(result)
 
 
+def _has_own_fallback(cls: type) -> bool:
+    fallback = class_attribute(cls, "__getattr__")
+    return type(fallback) is FunctionType and not role_of(fallback)
+
+
 def _of_fallback(recorder: Recorder, traced: Traced, name: str) -> Any:
     fallback = class_attribute(type(traced.value), "__getattr__")
+    _hold_lookup(recorder, traced, "__getattr__")
     if role_of(fallback):
         return recorder.hand(recorder.read(getattr, traced, name))
     recorder.decide(lacks_attribute, traced, name)
@@ -201,8 +205,9 @@ def has_attribute(recorder: Recorder, traced: Traced, name: str) -> bool:
         cls = _require_ordinary(recorder, traced)
         if recorder.pending.stored(traced, name) is not MISSING:
             return True
-        member, fallback = class_attribute(cls, name), class_attribute(cls, "__getattr__")
-        if not _is_quiet(member) or (type(fallback) is FunctionType and not role_of(fallback)):
+        for each in (name, "__getattr__"):
+            _hold_lookup(recorder, traced, each)
+        if not _is_quiet(class_attribute(cls, name)) or _has_own_fallback(cls):
             # The user's code decides. If it raises, the call runs plain.
             found = get_attribute(recorder, traced, name)
             recorder.guard(operator.is_not, recorder.lower(found), MISSING)

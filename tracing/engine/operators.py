@@ -149,14 +149,14 @@ def _index(recorder: Recorder, traced: Traced) -> Any:
 @handles("__int__")
 def _int(recorder: Recorder, traced: Traced) -> Any:
     # `"%d" % x` comes here, and refuses what `int` would parse.
-    if traced.kind is Kind.ATOM:
+    if traced.kind in (Kind.ATOM, Kind.OBJECT):
         recorder.refuse(f"a {name_of(type(traced.value))} formatted as a number")
     return operator.index(convert(recorder, int, Placeholder(traced)))
 
 
 @handles("__float__")
 def _float(recorder: Recorder, traced: Traced) -> float:
-    if traced.kind is Kind.ATOM:
+    if traced.kind in (Kind.ATOM, Kind.OBJECT):
         recorder.refuse(f"a {name_of(type(traced.value))} formatted as a number")
     number = convert(recorder, float, Placeholder(traced))
     # The text is exact, also for NaN and for the sign of zero.

@@ -143,3 +143,14 @@ def collected(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tup
 def keeps_arguments(effect: Callable[..., Any]) -> bool:
     """Tell whether an effect with this target leaves its arguments where the user can see them."""
     return effect in (call_method, setattr, vars(object)["__setattr__"])
+
+
+# Effects that neither fail for the user's reasons nor care who calls them.
+QUIET_EFFECTS: set[Callable[..., Any]] = {setattr, vars(object)["__setattr__"]}
+
+
+def is_quiet(effect: Callable[..., Any], args: tuple[Any, ...]) -> bool:
+    """Tell whether an effect with this target and these arguments is such a one."""
+    if effect is call_method:
+        return args[1] in ("append", "appendleft", "clear")
+    return effect in QUIET_EFFECTS

@@ -9,7 +9,7 @@ import numpy as np
 
 from tracing.engine import data, primitives
 from tracing.engine.errors import Site
-from tracing.engine.graph import Node, name_of
+from tracing.engine.graph import Node, argument_key, name_of
 from tracing.engine.knowledge import DICTS, MUTABLE, Kind
 from tracing.engine.pending import CONSTANTS, Pending
 from tracing.engine.placeholder import Traced, traced_of
@@ -40,6 +40,15 @@ def is_local_container(value: Any) -> bool:
     return type(value) in _LOCAL_CONTAINERS
 
 
+def _state_of(value: Any) -> Any:
+    """Return something that differs once the traced code has changed a value that it made."""
+    if traced := traced_of(value):
+        return traced.node if traced.kind is Kind.ARRAY else id(traced)
+    if is_local_container(value):
+        return [_state_of(item) for item in data.contents(value)]
+    return argument_key(value)
+
+
 class Recorder(Tape):
     """The state that rules work on. Its methods take what the traced code holds."""
 
@@ -47,6 +56,9 @@ class Recorder(Tape):
         super().__init__(start)
         self.pending = Pending(self)
         self.effects: list[Effect] = []
+        # What effects keep, and how it looked when a later effect that may fail was reached.
+        self._kept: list[Any] = []
+        self._before_failure: list[tuple[Any, Any]] = []
         self.depth = 0
         # The globals that names were read from. Each name is read only once.
         self.namespaces: list[Traced] = []
@@ -63,6 +75,8 @@ class Recorder(Tape):
         self.pending.clear()
         self._shared.clear()
         self.namespaces.clear()
+        self._kept.clear()
+        self._before_failure.clear()
         self.effects = []
 
     def lower(self, value: Any, built: list[tuple[Any, Traced]] | None = None) -> Traced:
@@ -197,6 +211,10 @@ class Recorder(Tape):
         node = self.node("effect", target, args, kwargs)
         node.modes = ()
         values = [arg.value if type(arg) is Traced else arg for arg in args]
+        if not primitives.is_quiet(node.target, node.args):
+            self._before_failure += [(value, _state_of(value)) for value in self._kept]
+            self._kept.clear()
+        self._kept += [arg.value for arg in args if type(arg) is Kept]
         self.effects.append(Effect(node, values, {key: arg.value for key, arg in kwargs.items()}))
         return node
 
@@ -204,6 +222,8 @@ class Recorder(Tape):
         """Build all that outlives the call, and put the effects after the other nodes."""
         for namespace in self.namespaces:
             self.pending.require_unchanged(namespace)
+        if any(_state_of(value) != state for value, state in self._before_failure):
+            self.refuse("a change to a value that was stored before an effect which may fail")
         seen: dict[int, Traced] = {}
         for key, (local, contents, traced) in self._shared.items():
             now = data.contents(local)

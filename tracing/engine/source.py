@@ -12,12 +12,10 @@ from tracing.engine import primitives
 from tracing.engine.errors import Site
 from tracing.engine.graph import Graph, Node, name_of
 from tracing.engine.passes import last_uses
+from tracing.engine.primitives import QUIET_EFFECTS  # noqa: F401
 
 # What a replay passes to `miss` in place of a guard's number, when a pure step has raised.
 RAISED = -1
-# Effects that neither fail for the user's reasons nor care who calls them.
-QUIET_EFFECTS: set[Callable[..., Any]] = {setattr, vars(object)["__setattr__"]}
-_QUIET_METHODS = ("append", "appendleft", "clear")
 
 Reads = dict[tuple[Any, ...], Node]
 
@@ -45,9 +43,7 @@ def _relay_at(site: Site) -> Callable[..., None]:
 
 def relay_for(effect: Node) -> Callable[..., None] | None:
     """Return the function through which an effect must be called, if it needs one."""
-    if effect.target is primitives.call_method and effect.args[1] in _QUIET_METHODS:
-        return None
-    if effect.target in QUIET_EFFECTS or effect.site is None:
+    if primitives.is_quiet(effect.target, effect.args) or effect.site is None:
         return None
     return _relay_at(effect.site)
 

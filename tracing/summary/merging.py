@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tracing.engine.graph import Graph, Node, argument_key
-from tracing.engine.primitives import written
-from tracing.engine.source import QUIET_EFFECTS
+from tracing.engine.primitives import QUIET_EFFECTS, written
 from tracing.logs.wire import event_record
 from tracing.summary.emit import emit, emit_scalar
 from tracing.summary.scalars import scalar_packer, summary_packer
