@@ -3,6 +3,7 @@
 from time import time as now
 from typing import Any
 
+from tracing.engine.compilers import opaque
 from tracing.engine.marks import traced_as
 from tracing.logs.records import crc32c
 from tracing.summary.emit import as_step, destination, emit, emit_scalar
@@ -19,6 +20,8 @@ from tracing.summary.scalars import (
     scalar_layout,
 )
 from tracing.summary.sounds import encode_audio
+from tracing.summary.staging import stage
+from tracing.summary.staging_probe import probe, under_jax
 from tracing.summary.state import as_name, current, name_scope
 
 Name = str | bytes
@@ -49,9 +52,12 @@ def _learn_layout(tag: str) -> tuple[Pack, bytes, Pack, bytes]:
 
 
 @traced_as(general_scalar)
+@opaque
 def scalar(name: Name, data: Any, step: Any = None, description: str | None = None) -> bool:
     """Write a number, or an array's only element, as float32. Return whether it was written."""
     # The usual call with `destination` and `scalar_packer` inlined: each call would add a tenth.
+    if probe.source.value is not probe.idle and probe.is_tracing():
+        return stage(scalar, name, data, step, description)
     state = current()
     writer = state.writer
     condition = state.condition
@@ -86,6 +92,7 @@ def scalar(name: Name, data: Any, step: Any = None, description: str | None = No
     return True
 
 
+@opaque
 def histogram(
     name: Name,
     data: Any,
@@ -94,6 +101,8 @@ def histogram(
     description: str | None = None,
 ) -> bool:
     """Write how the finite values of an array fall into equal buckets, 30 by default."""
+    if under_jax():
+        return stage(histogram, name, data, step, buckets, description)
     place = destination(name, "histogram_summary", step)
     if place is None:
         return False
@@ -102,10 +111,13 @@ def histogram(
     return True
 
 
+@opaque
 def image(
     name: Name, data: Any, step: Any = None, max_outputs: int = 3, description: str | None = None
 ) -> bool:
     """Write the first pictures of a `[k, height, width, channels]` array. 1.0 is white."""
+    if under_jax():
+        return stage(image, name, data, step, max_outputs, description)
     place = destination(name, "image_summary", step)
     if place is None:
         return False
@@ -114,6 +126,7 @@ def image(
     return True
 
 
+@opaque
 def audio(
     name: Name,
     data: Any,
@@ -124,6 +137,8 @@ def audio(
     description: str | None = None,
 ) -> bool:
     """Write the first clips of a `[k, frames, channels]` array as WAV. Floats run from -1 to 1."""
+    if under_jax():
+        return stage(audio, name, data, sample_rate, step, max_outputs, encoding, description)
     place = destination(name, "audio_summary", step)
     if place is None:
         return False
@@ -134,8 +149,11 @@ def audio(
     return True
 
 
+@opaque
 def text(name: Name, data: Any, step: Any = None, description: str | None = None) -> bool:
     """Write a string, shown as Markdown, or a list or array of strings, shown as a table."""
+    if under_jax():
+        return stage(text, name, data, step, description)
     place = destination(name, "text_summary", step)
     if place is None:
         return False
@@ -144,6 +162,7 @@ def text(name: Name, data: Any, step: Any = None, description: str | None = None
     return True
 
 
+@opaque
 def write(
     tag: Name, tensor: Any, step: Any = None, metadata: Any = None, name: str | None = None
 ) -> bool:
@@ -151,6 +170,8 @@ def write(
 
     `tensor` may be a callable, which is called only if the summary is to be written.
     """
+    if under_jax():
+        return stage(write, tag, tensor() if callable(tensor) else tensor, step, metadata)
     with name_scope(""):
         place = destination(tag, "summary", step)
     if place is None:
@@ -162,11 +183,18 @@ def write(
     return True
 
 
+@opaque
 def write_raw_pb(tensor: Any, step: Any = None, name: str | None = None) -> bool:
     """Write a serialized Summary, or a list or array of them, as one event."""
+    if under_jax():
+        return stage(_write_raw_pb, name, tensor, step)
     place = destination(name, "write_raw_pb", step)
     if place is None:
         return False
     writer, tag, step = place
     emit(writer, tag, step, encode_raw(tag, tensor))
     return True
+
+
+def _write_raw_pb(name: str | None, tensor: Any, step: Any) -> bool:
+    return write_raw_pb(tensor, step, name)

@@ -1,18 +1,27 @@
 """The two ends of every summary call: where it goes, and handing it to the writer."""
 
 import time
-from typing import Any
+from typing import Any, cast
 
+from tracing.engine.compilers import opaque
 from tracing.engine.marks import output, pure
 from tracing.logs.wire import event_record
 from tracing.summary.inputs import as_number, problem
 from tracing.summary.scalars import as_float, scalar_packer, summary_packer
+from tracing.summary.staging import refusal, stage_output
+from tracing.summary.staging_probe import is_compiling, is_tracer, probe
 from tracing.summary.state import as_name, current
-from tracing.summary.writers import SummaryWriter
+from tracing.summary.writers import SummaryWriter, flush
+
+for _function in (flush, SummaryWriter.flush, SummaryWriter.close):
+    opaque(_function)
 
 
+@opaque
 def destination(name: Any, default_name: str, step: Any) -> tuple[SummaryWriter, str, int] | None:
     """Return the writer, tag and step of a summary call, or None if it is not to write."""
+    if probe.source.value is not probe.idle and is_compiling():
+        raise refusal(str(name or default_name))
     state = current()
     writer = state.writer
     if writer is None or writer.discards:
@@ -37,6 +46,8 @@ def as_step(step: object, tag: str) -> int:
         if step is None:
             remedy = "Pass step=, or set a default with summary.set_step() or as_default(step=)."
             raise ValueError(problem(tag, "there is no step", remedy))
+        if is_tracer(step):
+            return cast(int, step)  # `emit` stages the call, and converts the real step.
         if not hasattr(step, "__array__") and hasattr(step, "__index__"):
             return as_step(int(step.__index__()), tag)
         number = as_number(step, tag, "the step")
@@ -51,6 +62,10 @@ def as_step(step: object, tag: str) -> int:
     return step
 
 
+def _emit_later(function: Any, writer: SummaryWriter, tag: str, step: Any, *rest: Any) -> None:
+    function(writer, tag, as_step(step, tag), *rest)
+
+
 def closed_error(writer: SummaryWriter, tag: str) -> ValueError:
     """Return the error for logging `tag` to a closed writer."""
     remedy = "Create a new writer, or close this one later."
@@ -58,10 +73,13 @@ def closed_error(writer: SummaryWriter, tag: str) -> ValueError:
 
 
 @output
+@opaque
 def emit(
     writer: SummaryWriter, tag: str, step: int, summary: bytes, wall_time: float | None = None
 ) -> None:
     """Write a serialized Summary as one event. `tag` is only for errors."""
+    if probe.source.value is not probe.idle and probe.is_tracing():
+        return stage_output(_emit_later, tag, emit, writer, tag, step, summary, wall_time)
     if writer.closed:
         raise closed_error(writer, tag)
     try:
@@ -72,10 +90,13 @@ def emit(
 
 
 @output
+@opaque
 def emit_scalar(
     writer: SummaryWriter, tag: str, step: int, value: Any, wall_time: float | None = None
 ) -> None:
     """Write one scalar as one event."""
+    if probe.source.value is not probe.idle and probe.is_tracing():
+        return stage_output(_emit_later, tag, emit_scalar, writer, tag, step, value, wall_time)
     number = as_float(value, tag)
     if wall_time is None and not writer.closed:
         writer.append(scalar_packer((tag,))(step, number))

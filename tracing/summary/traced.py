@@ -9,17 +9,20 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from tracing.engine.graph import Graph
 from tracing.engine.knowledge import MISSING, Kind
 from tracing.engine.placeholder import Block, Placeholder, Traced, real, traced_of
 from tracing.engine.primitives import written
 from tracing.engine.recorder import Kept, Recorder
 from tracing.engine.rules import PASSES, REHEARSALS, rule_for
+from tracing.engine.saved.ops import LOWERINGS
 from tracing.engine.source import QUIET_EFFECTS
 from tracing.summary import state
 from tracing.summary.emit import as_step, destination, emit, emit_scalar, joined_tag
 from tracing.summary.gathering import as_device_float, gather_scalars, is_on_accelerator
 from tracing.summary.merging import merge_events
 from tracing.summary.scalars import as_float
+from tracing.summary.staging_probe import Probe, probe, under_jax
 from tracing.summary.writers import SummaryWriter
 
 PASSES += [gather_scalars, merge_events]
@@ -42,6 +45,27 @@ def is_ready(writer: SummaryWriter | None) -> bool:
 def is_closed(writer: SummaryWriter) -> bool:
     """Guard on a writer that refuses what it is given."""
     return writer.closed
+
+
+@written("{1}.source.value is {1}.idle or not {1}.is_tracing()")
+def is_outside_jax(caller: state.State, probe: Probe) -> bool:
+    """Guard on JAX not tracing the call, which would then write once instead of at each run."""
+    return not probe.is_tracing()
+
+
+def is_inside_jax(caller: state.State, probe: Probe) -> bool:
+    """Guard the path on which the plain function stages its summaries."""
+    return probe.is_tracing()
+
+
+def _without_jax_guard(graph: Graph) -> Graph | None:
+    """Leave the guard out of a saved function, whose writes stage themselves."""
+    if any(node.target is is_inside_jax for node in graph.nodes):
+        return None
+    return graph.rewritten(lambda node: None if node.target is is_outside_jax else node)
+
+
+LOWERINGS.append(_without_jax_guard)
 
 
 class Surroundings:
@@ -123,13 +147,25 @@ class Surroundings:
 def surroundings(recorder: Recorder, function: Any = None) -> Surroundings:
     """Return the recording's surroundings."""
     if Surroundings not in recorder.notes:
+        caller = recorder.read(state.current)  # A guard needs a subject that may change.
+        if probe.is_tracing():
+            recorder.guard(is_inside_jax, caller, probe)
+            recorder.refuse("a summary call that JAX is tracing", "leave the decorator off")
+        recorder.guard(is_outside_jax, caller, probe)
         recorder.notes[Surroundings] = Surroundings(recorder)
     found: Surroundings = recorder.notes[Surroundings]
     return found
 
 
+@rule_for(under_jax)
+def _under_jax(recorder: Recorder, function: Any) -> bool:
+    surroundings(recorder)
+    return False
+
+
 def _require_open(recorder: Recorder, writer: Traced) -> bool:
     """Tell whether a writer stores what it is given, under a guard."""
+    surroundings(recorder)
     if writer.value is not None and type(writer.value) is not SummaryWriter:
         recorder.know_class(writer)
     for test in (is_ready, is_absent):

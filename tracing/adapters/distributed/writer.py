@@ -1,0 +1,98 @@
+"""The writer that every rank creates, and its log."""
+
+import collections
+import numbers
+import os
+import sys
+from typing import Any
+
+from tracing.adapters.distributed.exchange import Collector, Exchange, Sender, rank_directory
+from tracing.adapters.distributed.merging import REDUCTIONS
+from tracing.logs.log import Batch, Log
+from tracing.logs.paths import AnyPath, is_url, path_text
+from tracing.summary.writers import SummaryWriter, create_file_writer
+
+_BATCH_SECS = 0.5
+_created: collections.Counter[str] = collections.Counter()
+# The other ranks wait for this one's last message, so a dropped writer lives until exit.
+_open: set["DistributedLog"] = set()
+
+
+class DistributedLog(Log):
+    """Hands its batches to a thread that exchanges them with the other ranks."""
+
+    def __init__(self, location: str, exchange: Exchange, server: object = None) -> None:
+        self._server = server  # It would stop with the process group, which may end before us.
+        self._exchange = exchange
+        super().__init__(location, flush_secs=_BATCH_SECS)
+        _open.add(self)
+        exchange.start()
+
+    def _store(self, batch: Batch) -> None:
+        self._exchange.offer(b"".join(batch))
+
+    def _reopen(self) -> None:
+        self._exchange.leave_to_parent()
+
+    def _release(self) -> None:
+        _open.discard(self)
+        self._exchange.close()
+        self._server = None
+
+    def flush(self) -> None:
+        """Pass on what was logged so far, without waiting for any other rank."""
+        super().flush()
+        if not self._inherited and not self.closed:
+            self._exchange.flush()
+
+    def _on_exit(self) -> None:
+        try:
+            super()._on_exit()
+        finally:
+            if not self._inherited:
+                self._exchange.finish()
+
+
+def create_distributed_writer(
+    logdir: AnyPath, reduce: str | None = "mean", *, timeout: float = 60.0
+) -> SummaryWriter:
+    """Return this rank's writer for a run that all ranks share. Call it on every rank.
+
+    Scalars are reduced over the ranks that gave them, by "mean", "sum", "min" or "max". Histograms
+    are merged, and other kinds come from rank 0. With `reduce=None` each rank has a run of its own.
+    A value waits at most `timeout` seconds for the other ranks.
+    """
+    if reduce is not None and (not isinstance(reduce, str) or reduce not in REDUCTIONS):
+        choices = ", ".join(map(repr, REDUCTIONS))
+        raise ValueError(f"reduce must be {choices} or None, got {reduce!r}")
+    if not (isinstance(timeout, numbers.Real) and 0 < float(timeout) < float("inf")):
+        raise ValueError(f"timeout must be a positive number of seconds, got {timeout!r}")
+    location = path_text(logdir)
+    distributed: Any = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        rank, size = distributed.get_rank(), distributed.get_world_size()
+    elif os.environ.get("WORLD_SIZE", "1") not in ("", "1"):
+        raise RuntimeError(
+            f"WORLD_SIZE is {os.environ['WORLD_SIZE']}, but there is no process group. Call "
+            "torch.distributed.init_process_group() before create_distributed_writer()."
+        )
+    else:
+        rank, size = 0, 1
+    if reduce is None:
+        return create_file_writer(rank_directory(location, rank))
+    if size == 1:
+        return create_file_writer(logdir)
+
+    shared = distributed.distributed_c10d._get_default_store()
+    # A connection of our own, which the job's waits cannot hold up.
+    store = shared.clone() if hasattr(shared, "clone") else shared
+    prefix = f"tracing/{os.path.normpath(location)}/{_created[location]}/"
+    _created[location] += 1
+    # The program may change directory before a rank first needs a file.
+    directory = location if is_url(location) else os.path.abspath(location)
+    exchange: Exchange
+    if rank:
+        exchange = Sender(store, prefix, directory, rank, float(timeout))
+    else:
+        exchange = Collector(store, prefix, directory, size, float(timeout), reduce)
+    return SummaryWriter(DistributedLog(location, exchange, shared))
