@@ -32,14 +32,6 @@ class _Attributes(dict[str, Any]):
     def keys(self) -> Any:
         return list(iter(self))
 
-    def __reduce__(self) -> Any:
-        # Reached only by a pickler that copies the function, whose code is generated as it runs.
-        raise TypeError(
-            f"The decorated function {getattr(self.get('python_function'), '__name__', '')} can be "
-            "pickled only by name. Define it at the top level of a module other than __main__, or "
-            "send the plain function and decorate it in the worker."
-        )
-
 
 def _tell_dynamo(function: Any, **attributes: Any) -> None:
     named = {f"_torchdynamo_{name}": value for name, value in attributes.items()}
@@ -128,8 +120,23 @@ def transparent(wrapper: Any, plain: Callable[..., Any]) -> None:
     skipped(wrapper.__code__)
 
 
+class _ByNameOnly:
+    """Met first by a pickler that copies a function, whose code here is generated as it runs."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __reduce__(self) -> Any:
+        raise TypeError(
+            f"The decorated function {self._name} can be pickled only by name. Define it at the "
+            "top level of a module other than __main__, or decorate it in the worker."
+        )
+
+
 def name_as_stored(wrapper: Any, decorator_globals: dict[str, Any]) -> None:
     """After `g = function(f)` in a module or class, make `g` the name that pickle looks up."""
+    attributes = {"_by_name": _ByNameOnly(wrapper.__name__), **dict(vars(wrapper).items())}
+    wrapper.__dict__ = _Attributes(attributes)
     frame = sys._getframe(1)
     while frame.f_globals is decorator_globals and frame.f_back:
         frame = frame.f_back

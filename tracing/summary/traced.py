@@ -12,11 +12,10 @@ from typing import Any
 from tracing.engine.graph import Graph
 from tracing.engine.knowledge import MISSING, Kind
 from tracing.engine.placeholder import Block, Placeholder, Traced, real, traced_of
-from tracing.engine.primitives import written
+from tracing.engine.primitives import QUIET_EFFECTS, written
 from tracing.engine.recorder import Kept, Recorder
 from tracing.engine.rules import PASSES, REHEARSALS, rule_for
 from tracing.engine.saved.ops import LOWERINGS
-from tracing.engine.source import QUIET_EFFECTS
 from tracing.summary import state
 from tracing.summary.emit import as_step, destination, emit, emit_scalar, joined_tag
 from tracing.summary.gathering import as_device_float, gather_scalars, is_on_accelerator

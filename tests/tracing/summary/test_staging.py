@@ -154,6 +154,24 @@ def test_a_function_traced_by_one_thread_writes_to_anothers_writer(tmp_path):
     assert logged(tmp_path) == [("x", 0, 1)]
 
 
+@pytest.mark.parametrize("where_callbacks_run", [None])
+def test_a_doubt_between_threads_gives_a_warning(read, tmp_path, monkeypatch, where_callbacks_run):
+    monkeypatch.setattr(staging, "_is_jax_thread", lambda: True)
+    step = jax.jit(lambda x: summary.scalar("x", x, step=0))
+    step(0.0)
+    jax.effects_barrier()
+
+    def work():
+        with summary.create_file_writer(tmp_path / "other").as_default():
+            step(1.0)
+
+    with pytest.warns(RuntimeWarning, match="different default writers"):
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    assert read() == [("x", 0, 0), ("x", 0, 1)]
+
+
 def test_an_error_at_run_time_is_raised_by_the_next_flush(read):
     step = jax.jit(lambda x: (summary.scalar("x", x, step=0), x + 1)[1])
     with pytest.warns(RuntimeWarning, match="next flush"):
