@@ -9,9 +9,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn, Protocol
 
-from tracing.cli import check, export, ls, plot, repair, tail
-from tracing.cli.errors import FAILED, INTERRUPTED, OK, PIPE_CLOSED, UserError, explain
+from tracing.cli import check, convert, export, ls, plot, repair, tail
+from tracing.cli.errors import DAMAGED, FAILED, INTERRUPTED, OK, PIPE_CLOSED, UserError, explain
 from tracing.cli.terminal import escape, note
+from tracing.logs.damage import DataLossError
 
 
 class Command(Protocol):
@@ -31,6 +32,7 @@ COMMANDS: dict[str, Command] = {
     "export": export,
     "check": check,
     "repair": repair,
+    "convert": convert,
 }
 
 
@@ -80,6 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The readers raise the last four for bad locations and missing libraries.
     except (UserError, OSError, ValueError, ImportError, MemoryError) as error:
         status = error.status if isinstance(error, UserError) else FAILED
+        status = DAMAGED if isinstance(error, DataLossError) else status
         with contextlib.suppress(OSError):
             note(f"error: {explain(error)}")
     _settle_output()

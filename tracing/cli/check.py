@@ -17,7 +17,7 @@ from tracing.cli.describe import to_json
 from tracing.cli.errors import DAMAGED, FAILED, OK, UserError, explain
 from tracing.cli.inputs import files_of, find_runs
 from tracing.cli.terminal import Progress, clear_progress, counted, escape, note
-from tracing.logs import FileReport, check_file
+from tracing.logs import DataLossError, FileReport, check_file
 from tracing.logs.paths import is_event_file
 
 _PLACES_SHOWN = 20
@@ -26,7 +26,10 @@ _PLACES_SHOWN = 20
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument(
-        "paths", nargs="+", metavar="PATH", help="a folder of runs, an event file or a record file"
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="a folder of runs, a file of events or records, or a database",
     )
     parser.add_argument(
         "--strict", action="store_true", help="count an unfinished last record as damage"
@@ -45,7 +48,9 @@ def run(args: argparse.Namespace) -> int:
     for location in args.paths:
         try:
             paths.update(dict.fromkeys(files_of(find_runs(location))))
-        except (UserError, OSError) as error:
+        except DataLossError:  # A database whose list of runs is lost.
+            paths[location] = None
+        except (UserError, OSError, ValueError) as error:
             fail(location, error)
     files = []
     with Progress("checking") as progress:
@@ -90,6 +95,7 @@ def print_report(heading: str, report: FileReport) -> None:
     clear_progress()
     print(escape(heading))
     for each in report.damage[:_PLACES_SHOWN] + ([report.torn] if report.torn else []):
-        print(f"  offset {each.offset}, {counted(each.length, 'byte')}: {escape(each.reason)}")
+        place = f"offset {each.offset}, {counted(each.length, 'byte')}: "
+        print(f"  {place if each.offset or each.length else ''}{escape(each.reason)}")
     if len(report.damage) > _PLACES_SHOWN:
         print(f"  and {len(report.damage) - _PLACES_SHOWN:,} more; --json lists them all")

@@ -14,6 +14,7 @@ from tracing import logs
 from tracing.cli.errors import DamageError, UserError
 from tracing.cli.terminal import Progress, note
 from tracing.logs.decoding import KINDS
+from tracing.logs.runs import is_database
 
 _WARNINGS = 10
 _SUGGESTIONS = 8
@@ -32,10 +33,15 @@ def whole_number(low: int, high: int) -> Callable[[str], int]:
     return parse
 
 
-def add_selection(parser: argparse.ArgumentParser, *, kinds: bool = True) -> None:
+def add_selection(
+    parser: argparse.ArgumentParser, *, kinds: bool = True, tags: bool = True
+) -> None:
     """Declare the arguments that `Selection` reads."""
-    parser.add_argument("logdir", metavar="LOGDIR", help="a folder of runs, or one event file")
-    for name in "run", "tag":
+    parser.add_argument(
+        "logdir", metavar="LOGDIR", help="a folder of runs, an event file, a database or a URL"
+    )
+    parser.set_defaults(tag=[])
+    for name in ("run", "tag") if tags else ("run",):
         parser.add_argument(
             f"-{name[0]}",
             f"--{name}",
@@ -61,6 +67,8 @@ def add_selection(parser: argparse.ArgumentParser, *, kinds: bool = True) -> Non
 def find_runs(location: str) -> dict[str, list[str]]:
     """Return each run's files, or explain that there are none."""
     runs = logs.find_runs(location)
+    if not runs and is_database(location):
+        raise UserError(f"the database {location!r} has no runs yet")
     if not runs:
         raise UserError(f"no event files under {location!r}; their names contain 'tfevents'")
     return runs
@@ -124,7 +132,7 @@ class Selection:
         """Yield the chosen values, in constant memory."""
         runs, tags = self._runs, self._tags
         for value in logs.read_values(
-            self.logdir, kinds=kinds, on_damage=self._damaged, follow=follow, progress=progress
+            self.logdir, kinds=kinds, on_damage=self.damaged, follow=follow, progress=progress
         ):
             if runs[value.run] and tags[value.tag]:
                 yield value
@@ -137,7 +145,7 @@ class Selection:
         scalars = logs.read_scalars(
             self.logdir,
             resolve_restarts=resolve_restarts,
-            on_damage=self._damaged,
+            on_damage=self.damaged,
             progress=progress,
         )
         chosen = [
@@ -157,7 +165,8 @@ class Selection:
             self._complain("", str(error))
             return None
 
-    def _damaged(self, damage: logs.Damage) -> None:
+    def damaged(self, damage: logs.Damage) -> None:
+        """Warn of damage, or with `--strict` stop."""
         self._complain(damage.path, f"damage in {damage}")
 
     def _complain(self, topic: str, message: str) -> None:

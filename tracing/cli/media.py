@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from tracing.cli.describe import Row
 from tracing.cli.tables import csv_text
-from tracing.logs.runs import ROOT_RUN
+from tracing.logs.paths import ROOT_RUN
 
 MEDIA_KINDS = ("image", "audio")
 _INDEX = "index.csv"

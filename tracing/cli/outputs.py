@@ -3,10 +3,11 @@
 import argparse
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 
 from tracing.cli.errors import UserError
-from tracing.logs.paths import local_path
+from tracing.logs.paths import ROOT_RUN, join, local_path
 
 
 def add_force(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +50,34 @@ def new_file(path: str, force: bool, inputs: Iterable[str]) -> Iterator[str]:
     finally:
         with contextlib.suppress(OSError):
             os.unlink(partial)
+
+
+@contextlib.contextmanager
+def new_database(path: str, force: bool, inputs: Iterable[str]) -> Iterator[str]:
+    """Do as `new_file`, for a database. SQLite would apply the old one's journal to the new."""
+    journals = "-wal", "-journal", "-shm"
+    with new_file(path, force, inputs) as partial:
+        if partial == path:
+            raise UserError(f"{path!r} is not a regular file, which a database must be")
+        for journal in (os.path.realpath(path) + each for each in journals[:2]):
+            if os.path.exists(journal):
+                raise UserError(
+                    f"{journal!r} shows that the database is in use, or was not closed; choose "
+                    "another name"
+                )
+        try:
+            yield partial
+        finally:
+            for each in journals:
+                with contextlib.suppress(OSError):
+                    os.unlink(partial + each)
+
+
+def run_folder(folder: str, run: str) -> str:
+    """Return a run's place under a folder or URL. A name that leads elsewhere is refused."""
+    if os.path.isabs(run) or os.pardir in re.split(r"[/\\]", run) or "\0" in run:
+        raise UserError(f"the run {run!r} would lie outside {folder!r}; leave it out")
+    return join(folder, "" if run == ROOT_RUN else run)
 
 
 def check_new_folder(path: str) -> None:

@@ -14,14 +14,25 @@ import os
 from collections.abc import Iterator
 
 from tracing.cli.check import holds_events, print_report, report_fields
+from tracing.cli.copying import copy_runs
 from tracing.cli.describe import to_json
-from tracing.cli.errors import DAMAGED, OK, UserError
+from tracing.cli.errors import DAMAGED, OK
 from tracing.cli.inputs import files_of, find_runs
-from tracing.cli.outputs import add_force, check_new_folder, new_file, suffix
+from tracing.cli.outputs import (
+    add_force,
+    check_new_folder,
+    new_database,
+    new_file,
+    run_folder,
+    suffix,
+)
 from tracing.cli.terminal import Progress, counted, note
 from tracing.logs import Event, FileReport, RecordWriter, check_file, read_records
+from tracing.logs.database import open_database
 from tracing.logs.events import PARSE_ERRORS
+from tracing.logs.paths import location
 from tracing.logs.records import unframe
+from tracing.logs.runs import find_sources, is_database
 from tracing.logs.wire import version_record
 
 _COMPRESSION = {"gz": "GZIP", "zz": "ZLIB", "zlib": "ZLIB"}
@@ -30,7 +41,9 @@ _COMPRESSION = {"gz": "GZIP", "zz": "ZLIB", "zlib": "ZLIB"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument(
-        "path", metavar="PATH", help="an event file, a record file or a folder of runs"
+        "path",
+        metavar="PATH",
+        help="a file of events or records, a folder of runs, or a database",
     )
     parser.add_argument(
         "-o",
@@ -46,8 +59,10 @@ def run(args: argparse.Namespace) -> int:
     """Repair each file. The status is 1 if nothing of some file could be saved."""
     runs = find_runs(args.path)
     inputs = files_of(runs)
-    if inputs == [args.path]:
-        outputs = {args.path: _file_output(args.path, args.output)}
+    if is_database(args.path):
+        return _repair_database(args)
+    if inputs == [location(args.path)]:
+        outputs = {inputs[0]: _file_output(args.path, args.output)}
     else:
         outputs = _tree_outputs(runs, args.output)
     files = []
@@ -76,6 +91,27 @@ def run(args: argparse.Namespace) -> int:
     return OK if all(each["output"] for each in files) else DAMAGED
 
 
+def _repair_database(args: argparse.Namespace) -> int:
+    output = _file_output(args.path, args.output)
+    with Progress("checking") as progress:
+        report = check_file(args.path, progress=progress)
+        with new_database(output, args.force, [args.path]) as partial:
+            copies = copy_runs(
+                find_sources(args.path),
+                lambda name: open_database(partial, "", name, ""),
+                lambda damage: None,
+                progress.at("copying"),
+            )
+    kept = sum(each.events for each in copies)
+    if args.json:
+        print(to_json({"files": [{**report_fields(report), "records": kept, "output": output}]}))
+    else:
+        dropped = "dropped:" if report.damage else "nothing was damaged"
+        heading = f"{args.path}: copied {counted(kept, 'record')} to {output}; {dropped}"
+        print_report(heading, report)
+    return OK
+
+
 class _NothingIntact(Exception):
     pass
 
@@ -90,9 +126,7 @@ def _tree_outputs(runs: dict[str, list[str]], folder: str) -> dict[str, str]:
     check_new_folder(folder)
     outputs = {}
     for name, paths in runs.items():
-        if os.path.isabs(name) or os.pardir in name.replace(os.sep, "/").split("/"):
-            raise UserError(f"the run {name!r} would lie outside {folder!r}; repair it by itself")
-        home = folder if name == os.curdir else os.path.join(folder, name)
+        home = run_folder(folder, name)
         outputs.update({path: os.path.join(home, os.path.basename(path)) for path in paths})
     return outputs
 

@@ -21,6 +21,8 @@ class Damage:
     reason: str
 
     def __str__(self) -> str:
+        if not (self.offset or self.length):  # A database does not say where.
+            return f"{self.path!r}: {self.reason}"
         return f"{self.path!r} at offset {self.offset}: {self.reason} ({self.length} bytes)"
 
 
@@ -28,7 +30,8 @@ class DataLossError(OSError):
     """A file is damaged. `path` and `offset` say where, and `damage` has the details."""
 
     def __init__(self, damage: Damage) -> None:
-        super().__init__(f'{damage}; on_damage="skip" reads every intact record')
+        remedy = '; on_damage="skip" reads every intact record' if damage.length else ""
+        super().__init__(f"{damage}{remedy}")
         self.damage = damage
         self.path = damage.path
         self.offset = damage.offset

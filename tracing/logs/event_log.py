@@ -1,23 +1,19 @@
 """The log that writes event files in a local directory."""
 
 import errno
-import itertools
 import operator
 import os
-import re
 import time
 import warnings
+from collections.abc import Callable
 
 from tracing.logs.log import Batch, Log, before_flush
-from tracing.logs.paths import AnyPath, local_path, path_text
+from tracing.logs.paths import AnyPath, event_file_name, is_url, location, path_text
 from tracing.logs.wire import version_record
 
-__all__ = ["EventLog", "Log", "before_flush", "event_file_name", "open_log"]
+__all__ = ["EventLog", "Log", "before_flush", "open_log"]
 
-_PREFIX = "events.out.tfevents."
-_SECONDS = re.compile(re.escape(_PREFIX) + r"([0-9]{10})(?![0-9])")
 _WRITE = os.O_WRONLY | getattr(os, "O_BINARY", 0)
-_file_numbers = itertools.count()
 
 
 def open_log(
@@ -28,30 +24,32 @@ def open_log(
     filename_suffix: str | bytes = "",
     purge_step: int | None = None,
 ) -> Log:
-    """Start a new event file in `logdir`, which is made if need be.
+    """Start a new event file in `logdir`, a directory that is made if need be or a URL.
 
     At most `max_queue` appends and about 1 MB wait, for at most `flush_secs`. With `purge_step`,
     readers drop what the run has logged so far at that step and later.
     """
-    return EventLog(
-        logdir,
-        max_queue=max_queue,
-        flush_secs=flush_secs,
-        filename_suffix=filename_suffix,
-        purge_step=purge_step,
-    )
+    place = location(logdir)
+    suffix = path_text(filename_suffix)
+    if any(character in suffix for character in ("/", os.sep, "\0")):
+        raise ValueError(f"filename_suffix {suffix!r} must not hold a path separator")
+    opening = b"" if purge_step is None else _purge(place, purge_step)
+    kind: Callable[..., Log] = EventLog
+    if is_url(place):
+        from tracing.logs.remote.writer import RemoteLog
+
+        kind = RemoteLog
+    return kind(place, max_queue=max_queue, flush_secs=flush_secs, suffix=suffix, opening=opening)
 
 
-def event_file_name(existing: list[str], suffix: str) -> str:
-    """Return a new name that sorts after the `existing` ones, since that is the reading order."""
-    host = os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
-    host = re.sub(r"[^\w.-]", "_", host) or "localhost"
-    rest = f".{host}.{os.getpid()}.{next(_file_numbers):06d}{suffix}"
-    name = f"{_PREFIX}{int(time.time()):010d}{rest}"
-    last = max(filter(_SECONDS.match, existing), default="")
-    if last >= name and (match := _SECONDS.match(last)):  # The same second, or another clock.
-        name = f"{_PREFIX}{int(match[1]) + 1:010d}{rest}"
-    return name
+def _purge(logdir: str, purge_step: int) -> bytes:
+    from tracing.logs.resume import purge_records  # Brings in the readers.
+
+    try:
+        step = operator.index(purge_step)
+    except TypeError:
+        raise TypeError(f"purge_step must be an integer, got {purge_step!r}") from None
+    return purge_records(logdir, step)
 
 
 class _File:
@@ -69,35 +67,17 @@ class EventLog(Log):
     _reentrant = True
 
     def __init__(
-        self,
-        logdir: AnyPath,
-        *,
-        max_queue: int | None = None,
-        flush_secs: float = 1.0,
-        filename_suffix: str | bytes = "",
-        purge_step: int | None = None,
+        self, logdir: str, *, max_queue: int | None, flush_secs: float, suffix: str, opening: bytes
     ) -> None:
-        location = local_path(logdir)
-        self._directory = os.path.abspath(location)  # The program may change directory.
-        self._suffix = path_text(filename_suffix)
-        if any(character in self._suffix for character in ("/", os.sep, "\0")):
-            raise ValueError(f"filename_suffix {self._suffix!r} must not hold a path separator")
-        super().__init__(location, max_queue=max_queue, flush_secs=flush_secs)
-        self._file = self._create(b"" if purge_step is None else self._purge(purge_step))
+        self._directory = os.path.abspath(logdir)  # The program may change directory.
+        self._suffix = suffix
+        super().__init__(logdir, max_queue=max_queue, flush_secs=flush_secs)
+        self._file = self._create(opening)
 
     @property
     def path(self) -> str:
         """The file being written."""
         return self._file.path
-
-    def _purge(self, purge_step: int) -> bytes:
-        from tracing.logs.resume import purge_records  # Brings in the readers.
-
-        try:
-            step = operator.index(purge_step)
-        except TypeError:
-            raise TypeError(f"purge_step must be an integer, got {purge_step!r}") from None
-        return purge_records(self._directory, step)
 
     def _create(self, opening: bytes = b"") -> _File:
         try:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from google.protobuf.message import DecodeError
 
-from tracing.logs.damage import Damage, OnDamage, Reporter, reporter
-from tracing.logs.paths import ROOT_RUN, AnyPath
+from tracing.logs.damage import Damage, DataLossError, OnDamage, Reporter, reporter
+from tracing.logs.paths import AnyPath, location
 from tracing.logs.protos.event_pb2 import Event
 from tracing.logs.runs import Follow, Progress, open_file, read_blocks, read_sources
-from tracing.logs.sources import Block
+from tracing.logs.sources import Block, RecordFile
 
 # The pure-Python protobuf runtime lets the second through.
 PARSE_ERRORS = (DecodeError, UnicodeDecodeError)
@@ -24,11 +24,11 @@ def read_records(
 ) -> Iterator[bytes]:
     """Yield the payloads of one TFRecord file: plain, GZIP or ZLIB. Options as `read_events`."""
     report = reporter(on_damage)
-    file = open_file(path)
+    runs = open_file(path)
     if follow:
         blocks = read_blocks(path, report, follow, progress)
     else:
-        blocks = read_sources({ROOT_RUN: [file]}, report, progress)
+        blocks = read_sources(runs, report, progress)
     return (payload for _, block in blocks for payload in block.payloads)
 
 
@@ -77,10 +77,18 @@ def check_file(
     path: AnyPath, *, events: bool = True, progress: Progress | None = None
 ) -> FileReport:
     """Verify a whole file. With `events`, each record must also parse as an Event."""
-    file = open_file(path)
+    name = location(path)
+    try:
+        runs = open_file(name)
+    except DataLossError as error:  # A database whose list of runs is lost.
+        return FileReport(name, 0, [error.damage], None)
     damage: list[Damage] = []
     records = 0
-    for _, block in read_sources({ROOT_RUN: [file]}, damage.append, progress):
+    for _, block in read_sources(runs, damage.append, progress):
         good = parse_events(block, damage.append) if events else block.payloads
         records += sum(1 for _ in good)
-    return FileReport(file.path, records, damage, file.torn)
+    # A file of records is one source, and each run of a database can check all of it.
+    source = next((each for sources in runs.values() for each in sources), None)
+    if isinstance(source, RecordFile):
+        return FileReport(name, records, damage, source.torn)
+    return FileReport(name, records, damage or (source.faults() if source else []), None)

@@ -12,6 +12,7 @@ import warnings
 import weakref
 from _queue import Empty, SimpleQueue
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 
@@ -107,6 +108,11 @@ def start_timer() -> bool:
         raise
     _wake.put(None)
     return True
+
+
+def holding(lock: _thread.RLock) -> AbstractContextManager[object]:
+    """Return `lock`, except at the very end, when a thread that holds it has stopped for good."""
+    return nullcontext() if sys.is_finalizing() else lock
 
 
 def report(error: BaseException) -> None:

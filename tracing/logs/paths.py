@@ -1,13 +1,18 @@
 """What counts as a local path, a URL and an event file, and side files under either."""
 
+import itertools
 import os
 import posixpath
 import re
+import time
 
 AnyPath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 ROOT_RUN = "."
 
+_PREFIX = "events.out.tfevents."
+_SECONDS = re.compile(re.escape(_PREFIX) + r"([0-9]{10})(?![0-9])")
+_file_numbers = itertools.count()
 # Two letters at least, to leave Windows drives alone; "::" chains file systems in fsspec.
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(::[A-Za-z0-9+.-]+)*://")
 # What pathlib makes of a URL.
@@ -44,6 +49,23 @@ def local_path(path: AnyPath) -> str:
 def is_event_file(name: str) -> bool:
     """Tell whether TensorBoard reads a file of this base name."""
     return "tfevents" in name
+
+
+def event_file_name(existing: list[str], suffix: str) -> str:
+    """Return a new name that sorts after the `existing` ones, since that is the reading order."""
+    host = os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
+    host = re.sub(r"[^\w.-]", "_", host) or "localhost"
+    rest = f".{host}.{os.getpid()}.{next(_file_numbers):06d}{suffix}"
+    name = f"{_PREFIX}{int(time.time()):010d}{rest}"
+    last = max(filter(_SECONDS.match, existing), default="")
+    if last >= name and (match := _SECONDS.match(last)):  # The same second, or another clock.
+        name = f"{_PREFIX}{int(match[1]) + 1:010d}{rest}"
+    return name
+
+
+def with_later_time(name: str) -> str:
+    """Return an event file's name with the time now, unless the one in it is later."""
+    return max(name, _SECONDS.sub(f"{_PREFIX}{int(time.time()):010d}", name, count=1))
 
 
 def location(path: AnyPath) -> str:

@@ -3,8 +3,10 @@
 import os
 import time
 
-from tracing.logs.events import read_events
-from tracing.logs.paths import is_event_file
+from tracing.logs.events import parse_events
+from tracing.logs.paths import ROOT_RUN, is_event_file, is_url
+from tracing.logs.runs import read_sources
+from tracing.logs.sources import RecordFile, Source
 from tracing.logs.wire import SESSION_LOG, event_record, field, int_field
 
 _NO_DATA = field(3, b"")  # The obsolete kind of value, which no reader shows.
@@ -27,15 +29,29 @@ def purge_records(directory: str, step: int) -> bytes:
 def _tags_from(directory: str, step: int) -> list[str]:
     """Return the tags that the run has logged at `step` or later."""
     tags: set[str] = set()
-    for name in os.listdir(directory) if os.path.isdir(directory) else ():
-        path = os.path.join(directory, name)
-        if is_event_file(name) and os.path.isfile(path):
-            for event in read_events(path, on_damage=lambda damage: None):
-                if event.step >= step:
-                    tags.update(
-                        value.tag
-                        for value in event.summary.value
-                        # Hyperparameters describe the whole run, whatever their step.
-                        if value.metadata.plugin_data.plugin_name != "hparams"
-                    )
+    for _, block in read_sources({ROOT_RUN: _own_files(directory)}, _ignore):
+        for event in parse_events(block, _ignore):
+            if event.step >= step:
+                tags.update(
+                    value.tag
+                    for value in event.summary.value
+                    # Hyperparameters describe the whole run, whatever their step.
+                    if value.metadata.plugin_data.plugin_name != "hparams"
+                )
     return sorted(tags)
+
+
+def _own_files(directory: str) -> list[Source]:
+    """Return the event files of this run, without those of the runs under it."""
+    if is_url(directory):
+        from tracing.logs.remote.reader import listed_runs
+        from tracing.logs.remote.store import Store
+
+        return listed_runs(Store(directory), deep=False).get(ROOT_RUN, [])
+    names = os.listdir(directory) if os.path.isdir(directory) else []
+    paths = [os.path.join(directory, name) for name in names if is_event_file(name)]
+    return [RecordFile(path) for path in paths if os.path.isfile(path)]
+
+
+def _ignore(damage: object) -> None:
+    pass

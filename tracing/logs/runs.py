@@ -3,39 +3,50 @@
 import contextlib
 import errno
 import os
+import stat
 import time
 import warnings
 from collections.abc import Callable, Iterator
 
 from tracing.logs.damage import DataLossWarning, Reporter
-from tracing.logs.paths import ROOT_RUN, AnyPath, is_event_file, local_path
+from tracing.logs.paths import ROOT_RUN, AnyPath, is_event_file, is_url, location
 from tracing.logs.sources import Block, RecordFile, Source
 
 Progress = Callable[[int, int], object]
 Follow = bool | Callable[[], object]
 
 _POLL_SECS = 0.1
+_REMOTE_POLL_SECS = 2.0  # Every listing is a paid request.
 
 
 def find_runs(logdir: AnyPath) -> dict[str, list[str]]:
     """Return each run's event files in reading order. A single file is the run `"."`.
 
-    A run is a directory that holds event files, named by its path from `logdir`.
+    A run is a directory that holds event files, named by its path from `logdir`. The runs of a
+    database all have it as their file.
     """
     return {run: [each.path for each in files] for run, files in find_sources(logdir).items()}
 
 
 def find_sources(logdir: AnyPath) -> dict[str, list[Source]]:
     """Return each run's sources in reading order. Every reader of runs starts here."""
-    root = local_path(logdir)
+    runs = _unsorted_sources(location(logdir))
+    return dict(sorted(runs.items(), key=lambda item: (item[0] != ROOT_RUN, item[0])))
+
+
+def _unsorted_sources(root: str) -> dict[str, list[Source]]:
+    if is_url(root):
+        from tracing.logs.remote.reader import remote_runs
+
+        return remote_runs(root)
     if not os.path.exists(root):
         raise FileNotFoundError(errno.ENOENT, "No such log directory or event file", root)
-    if not os.path.isdir(root):
-        if is_database(root):
-            from tracing.logs.database.connection import shared_database
-            from tracing.logs.database.reader import database_runs
+    if is_database(root):
+        from tracing.logs.database.connection import shared_database
+        from tracing.logs.database.reader import database_runs
 
-            return database_runs(shared_database(root), root)
+        return database_runs(shared_database(root), root)
+    if not os.path.isdir(root):
         return {ROOT_RUN: [RecordFile(root)]}
     runs: dict[str, list[Source]] = {}
     waiting: list[tuple[str, str, tuple[str, ...]]] = [(ROOT_RUN, root, ())]
@@ -50,25 +61,35 @@ def find_sources(logdir: AnyPath) -> dict[str, list[Source]]:
                 waiting.append((name, entry.path, (*parents, real)))
             elif is_event_file(entry.name) and os.path.isfile(entry):
                 runs.setdefault(run, []).append(RecordFile(entry.path))
-    return dict(sorted(runs.items(), key=lambda item: (item[0] != ROOT_RUN, item[0])))
+    return runs
 
 
-def is_database(path: str) -> bool:
-    """Tell whether `path` is a SQLite file."""
-    if not os.path.isfile(path) or is_event_file(os.path.basename(path)):
+def is_database(path: AnyPath) -> bool:
+    """Tell whether a path or URL names a SQLite file."""
+    text = location(path)
+    if is_url(text):
+        from tracing.logs.remote.reader import is_remote_database
+
+        return is_remote_database(text)
+    if not os.path.isfile(text) or is_event_file(os.path.basename(text)):
         return False
     from tracing.logs.database.connection import is_sqlite
 
-    return is_sqlite(path)
+    return is_sqlite(text)
 
 
-def open_file(path: AnyPath) -> RecordFile:
-    """Return the one file at `path`, or raise if there is none. Every reader of one starts here."""
-    text = local_path(path)
-    if os.path.isdir(text):
+def open_file(path: AnyPath) -> dict[str, list[Source]]:
+    """Do as `find_sources`, but refuse a directory. Every reader of one file starts here."""
+    text = location(path)
+    if is_url(text):
+        from tracing.logs.remote.reader import is_remote_file
+
+        is_directory = not is_remote_file(text)
+    else:
+        is_directory = stat.S_ISDIR(os.stat(text).st_mode)
+    if is_directory:
         raise IsADirectoryError(errno.EISDIR, "Expected one file, not a directory", text)
-    os.stat(text)
-    return RecordFile(text)
+    return find_sources(text)
 
 
 def read_blocks(
@@ -120,15 +141,16 @@ def _follow(
         if callable(follow) and not follow():
             last_round = True  # For what was written just before the answer.
         else:
-            time.sleep(_POLL_SECS)
+            time.sleep(_REMOTE_POLL_SECS if is_url(location(logdir)) else _POLL_SECS)
         try:
             found = find_sources(logdir)
         except FileNotFoundError:
             found = {}
-        runs = {
-            run: [known.setdefault((run, each.key), each) for each in files]
-            for run, files in found.items()
-        }
+        runs = {}
+        for run, files in found.items():
+            runs[run] = [known.setdefault((run, each.key), each) for each in files]
+            for source, listed in zip(runs[run], files, strict=True):
+                source.update(listed)
 
 
 def _entries(directory: str, required: bool) -> list[os.DirEntry[str]]:

@@ -68,6 +68,12 @@ class Source(Protocol):
     def size(self) -> int:
         """Return the stored size, for showing progress."""
 
+    def faults(self) -> list[Damage]:
+        """Return any damage to the file that reading it does not come upon."""
+
+    def update(self, listed: "Source") -> None:
+        """Learn what a later listing, which found this source again, knows about it."""
+
     def blocks(self, report: Reporter, *, live: bool = False) -> Iterator[Block]:
         """Yield what has arrived since the last call. `live` means that there will be another."""
 
@@ -91,6 +97,13 @@ class RecordFile:
     def size(self) -> int:
         """Return the file's size now."""
         return os.stat(self.path).st_size
+
+    def faults(self) -> list[Damage]:
+        """Return nothing: reading verifies every byte."""
+        return []
+
+    def update(self, listed: Source) -> None:
+        """Do nothing: a local file is asked for its size each time."""
 
     def blocks(self, report: Reporter, *, live: bool = False) -> Iterator[Block]:
         """Yield the records that have arrived since the last call."""

@@ -5,7 +5,6 @@ import contextlib
 import errno
 import os
 import sqlite3
-import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from tracing.logs import lifecycle
 from tracing.logs.damage import Damage, DataLossError
 from tracing.logs.database import schema
 from tracing.logs.paths import AnyPath, is_url, local_path, path_text
@@ -75,8 +75,9 @@ def shared_database(path: str) -> "Database":
 class Database:
     """Runs transactions on one file, for any thread. Every failure is an OSError that names it."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, name: str | None = None) -> None:
         self.path = path
+        self._name = name or path  # For messages.
         self.connections = 0  # How many have been opened.
         self._lock = _thread.RLock()
         self._connection: sqlite3.Connection | None = None
@@ -104,8 +105,7 @@ class Database:
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
-        # At the very end other threads have stopped for good, perhaps holding the lock.
-        with contextlib.nullcontext() if sys.is_finalizing() else self._lock:
+        with lifecycle.holding(self._lock):
             depth = self._depth
             try:
                 self._depth = depth + 1
@@ -130,11 +130,11 @@ class Database:
         code = _code(error)
         if code == sqlite3.SQLITE_CORRUPT:
             reason = f"the database is damaged ({error}); sqlite3's .recover may save more"
-            return DataLossError(Damage(self.path, 0, 0, reason))
+            return DataLossError(Damage(self._name, 0, 0, reason))
         message = f"SQLite: {error}"
         if code == sqlite3.SQLITE_BUSY:
             message += f" for {BUSY_SECS:g} s; end the other program's transaction"
-        return OSError(_ERRNOS.get(code, errno.EIO), message, self.path)
+        return OSError(_ERRNOS.get(code, errno.EIO), message, self._name)
 
     def _read(self, action: Callable[[sqlite3.Connection], T]) -> T:
         connection = self._connected(create=False)
@@ -227,7 +227,7 @@ class Database:
 
     def _refusal(self, reason: str) -> ValueError:
         return ValueError(
-            f"{self.path!r} is not a summary database: {reason}. It was left as it is; give "
+            f"{self._name!r} is not a summary database: {reason}. It was left as it is; give "
             "another path"
         )
 

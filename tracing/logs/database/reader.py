@@ -1,12 +1,13 @@
 """Reading the runs of a database as events."""
 
+import functools
 import math
 import os
 import sqlite3
 from array import array
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from tracing.logs.protos.summary_pb2 import SummaryMetadata
 from tracing.logs.sources import Block, Source
 from tracing.logs.tensors import STRING, encode_shape, encode_strings
 from tracing.logs.wire import GRAPH_DEF, SUMMARY, double_field, field, field_header, int_field
+
+T = TypeVar("T")
 
 _ROWS_AT_ONCE = 900  # Old versions of SQLite take 999 parameters.
 _BLOCK_BYTES = 1 << 22
@@ -112,6 +115,20 @@ class DatabaseRun:
         """Return this run's share of the file, for showing progress."""
         return self._size
 
+    def update(self, listed: Source) -> None:
+        """Move on to a newer download, if the database is at a URL."""
+        if isinstance(listed, DatabaseRun) and listed._database is not self._database:
+            self._database, self._seen_version = listed._database, None
+
+    def faults(self) -> list[Damage]:
+        """Return what SQLite finds wrong with the whole file."""
+        damage: list[Damage] = []
+        rows = self._guarded(lambda c: c.execute("PRAGMA integrity_check").fetchall(), damage)
+        if rows and rows != [("ok",)]:
+            first = rows[0][0].splitlines()[-1]
+            damage.append(Damage(self.path, 0, 0, f"the database is damaged ({first})"))
+        return damage
+
     def blocks(self, report: Reporter, *, live: bool = False) -> Iterator[Block]:
         """Yield the graph and the rows that have arrived since the last call."""
         read = self._database.read
@@ -130,14 +147,14 @@ class DatabaseRun:
                 break
             part = rowids[at : at + _ROWS_AT_ONCE].tolist()
             payloads: list[bytes] = []
-            count = self._guarded(lambda c: self._fetch(c, part, payloads, damage), damage)  # noqa: B023
-            at += count or len(part)
+            fetch = functools.partial(self._fetch, rowids=part, payloads=payloads, damage=damage)
+            at += self._guarded(fetch, damage) or len(part)
             self.done = self._size * at // len(rowids)
             if payloads:
                 yield Block(self.path, 0, payloads)
         self.done, self._seen_version = self._size, version
 
-    def _guarded(self, action: Any, damage: list[Damage]) -> Any:
+    def _guarded(self, action: Callable[[sqlite3.Connection], T], damage: list[Damage]) -> T | None:
         try:
             return self._database.read(action)
         except DataLossError as error:
@@ -208,7 +225,7 @@ def _tensor(
 ) -> bytes:
     sizes = [int(size) for size in shape.split(",")] if shape else []
     if dtype != STRING:
-        if not data and math.prod(sizes):
+        if not data and 0 not in sizes:
             raise ValueError("no data")
         return int_field(1, dtype) + field(2, encode_shape(sizes)) + field(4, data or b"")
     rows = connection.execute(_STRINGS, (rowid,)).fetchall() if sizes else [(data,)]

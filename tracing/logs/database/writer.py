@@ -72,10 +72,20 @@ class DatabaseLog(Log):
         self._run_id: int | None = None
         self._series: dict[str, int] = {}  # Only ids that are committed.
         self._warned: set[str] = set()
+        self.values_stored = 0
         location = database_path(db_uri)
         self._database = shared_database(location)
         super().__init__(location, max_queue=max_queue, flush_secs=flush_secs)
         self._run_id = self._database.write(self._start_run)
+
+    def count_rows(self) -> int:
+        """Return how many values the run holds."""
+        query = (
+            "SELECT count(*) FROM Tags JOIN Tensors ON series = tag_id "
+            "WHERE run_id = ? AND tag_name IS NOT NULL AND step IS NOT NULL"
+        )
+        [(count,)] = self._database.read(lambda c: c.execute(query, (self._run_id,)).fetchall())
+        return int(count)
 
     def _start_run(self, connection: sqlite3.Connection) -> int:
         now = time.time()
@@ -95,6 +105,7 @@ class DatabaseLog(Log):
     def _store(self, batch: Batch) -> None:
         rows = self._database.write(lambda connection: self._put(connection, batch))
         self._run_id, self._series = rows.run_id, rows.series
+        self.values_stored += rows.count
         for message in sorted(rows.problems - self._warned):
             self._warned.add(message)  # First, since a filter may raise, and the batch come again.
             warnings.warn(f"{self.location!r}: {message}", RuntimeWarning, stacklevel=2)
@@ -129,6 +140,7 @@ class _Rows:
     def __init__(self, connection: sqlite3.Connection, run_id: int, series: dict[str, int]) -> None:
         self.run_id = run_id
         self.series = series
+        self.count = 0
         self.problems: set[str] = set()
         self._connection = connection
         self._cells: list[Any] = []
@@ -150,6 +162,7 @@ class _Rows:
         for value in values:
             if value.HasField("simple_value"):
                 series = self.series.get(value.tag) or self._series_of(value)
+                self.count += 1
                 self._cells += series, step, FLOAT, wall_time, "", _pack_float(value.simple_value)
                 continue
             try:
@@ -175,6 +188,7 @@ class _Rows:
             self.problems.add(f"{what} events have no table, and are left out")
 
     def _add_tensor(self, series: int, step: int, wall_time: float, stored: Stored) -> None:
+        self.count += 1
         row = series, step, stored.dtype, wall_time, stored.shape, stored.data
         if stored.dtype != STRING:
             self._cells += row

@@ -1,0 +1,1 @@
+"""Log directories at a URL, through fsspec."""

@@ -1,0 +1,185 @@
+"""Finding and reading the event files at a URL."""
+
+import io
+import os
+import posixpath
+import shutil
+import tempfile
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from tracing.logs.paths import ROOT_RUN, is_event_file, join
+from tracing.logs.remote.store import Store
+from tracing.logs.sources import RecordFile, Source
+
+if TYPE_CHECKING:
+    from tracing.logs.database.connection import Database
+
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_SMALL_BYTES = 2 << 20
+_AT_ONCE = 16
+_RANGE_BYTES = 8 << 20
+
+_copies: "weakref.WeakValueDictionary[tuple[str, str], Database]" = weakref.WeakValueDictionary()
+
+
+def remote_runs(url: str) -> dict[str, list[Source]]:
+    """Return the sources of each run under a URL, from one listing."""
+    store = Store(url)
+    info = store.info()
+    if _is_file(store, info):
+        if _is_database(store, info):
+            from tracing.logs.database.reader import database_runs
+
+            return database_runs(_local_copy(store, info), url)
+        return {ROOT_RUN: [RemoteFile(url, "", info.get("size"), _Fetcher(store, []))]}
+    return listed_runs(store, deep=True)
+
+
+def listed_runs(store: Store, *, deep: bool) -> dict[str, list[Source]]:
+    """Return the event files of a directory, and with `deep` those of the runs under it."""
+    files = sorted(
+        (posixpath.dirname(name), name, size)
+        for name, size in store.files(deep=deep).items()
+        if is_event_file(posixpath.basename(name))
+    )
+    fetcher = _Fetcher(store, [name for _, name, size in files if _is_small(size)])
+    runs: dict[str, list[Source]] = {}
+    for run, name, size in files:
+        file = RemoteFile(join(store.url, name), name, size, fetcher)
+        runs.setdefault(run or ROOT_RUN, []).append(file)
+    return runs
+
+
+def is_remote_file(url: str) -> bool:
+    """Tell whether a URL names a file. One that names nothing is a FileNotFoundError."""
+    store = Store(url)
+    return _is_file(store, store.info())
+
+
+def is_remote_database(url: str) -> bool:
+    """Tell whether a URL names a SQLite file."""
+    store = Store(url)
+    info = store.info()
+    return _is_file(store, info) and _is_database(store, info)
+
+
+def _is_file(store: Store, info: dict[str, Any]) -> bool:
+    return info["type"] == "file" and not store.url.endswith("/")
+
+
+def _is_database(store: Store, info: dict[str, Any]) -> bool:
+    if info.get("size") == 0 or is_event_file(posixpath.basename(store.url)):
+        return False
+    return store.get("", 0, len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
+
+
+def _is_small(size: int | None) -> bool:
+    return size is not None and size <= _SMALL_BYTES
+
+
+def _local_copy(store: Store, info: dict[str, Any]) -> "Database":
+    """Download a database, unless a copy of this version is still in use."""
+    from tracing.logs.database.connection import Database
+
+    key = store.url, repr(info)
+    if (database := _copies.get(key)) is None:
+        folder = tempfile.mkdtemp(prefix="tracing-")
+        database = Database(os.path.join(folder, "copy.db"), store.url)
+        weakref.finalize(database, shutil.rmtree, folder, ignore_errors=True)
+        with _open(store, "", info.get("size")) as remote, open(database.path, "wb") as local:
+            shutil.copyfileobj(remote, local)
+        _copies[key] = database
+    return database
+
+
+class _Fetcher:
+    """Gets small files together with the next few, since a request takes longer than its bytes."""
+
+    def __init__(self, store: Store, small: list[str]) -> None:
+        self.store = store
+        self._small = small
+        self._places = {name: place for place, name in enumerate(small)}
+        self._ahead: dict[str, bytes | None] = {}
+
+    def get(self, name: str) -> bytes:
+        # At exit, a pool takes no work.
+        if name in self._places and name not in self._ahead and threading.main_thread().is_alive():
+            names = self._small[self._places[name] : self._places[name] + _AT_ONCE]
+            with ThreadPoolExecutor(_AT_ONCE) as pool:
+                self._ahead = dict(zip(names, pool.map(self._if_there, names), strict=True))
+        data = self._ahead.pop(name, None)
+        return self.store.get(name) if data is None else data
+
+    def _if_there(self, name: str) -> bytes | None:
+        try:
+            return self.store.get(name)
+        except OSError:
+            return None  # It is raised when this file's turn comes.
+
+
+class RemoteFile(RecordFile):
+    """A file of records in a store, as long as it was when last listed."""
+
+    def __init__(self, url: str, name: str, size: int | None, fetcher: _Fetcher) -> None:
+        super().__init__(url)
+        self._name = name
+        self._size = size
+        self._fetcher = fetcher
+
+    def open(self) -> BinaryIO:
+        """Open the file for reading."""
+        if self._size != 0 and _is_small(self._size):
+            return io.BytesIO(self._fetcher.get(self._name))
+        return _open(self._fetcher.store, self._name, self._size)
+
+    def size(self) -> int:
+        """Return the size in the last listing, or 0 if the store gives none."""
+        return self._size or 0
+
+    def update(self, listed: Source) -> None:
+        """Take the size from a later listing."""
+        if isinstance(listed, RemoteFile):
+            self._size, self._fetcher = listed._size, listed._fetcher
+
+
+def _open(store: Store, name: str, size: int | None) -> BinaryIO:
+    if size is None:
+        return io.BytesIO(store.get(name))
+    return io.BufferedReader(_Ranges(store, name, size))
+
+
+class _Ranges(io.RawIOBase):
+    """A large file, fetched a stretch at a time."""
+
+    def __init__(self, store: Store, name: str, size: int) -> None:
+        self._store, self._name, self._size = store, name, size
+        self._position = self._start = 0
+        self._held = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        position = self._position
+        if position >= self._size:
+            return 0
+        if not self._start <= position < self._start + len(self._held):
+            # Readers go back a little, to the start of the record that a block has cut.
+            kept = self._held[-_SMALL_BYTES:] if position == self._start + len(self._held) else b""
+            end = min(position + _RANGE_BYTES, self._size)
+            self._held = kept + self._store.get(self._name, position, end)
+            self._start = position - len(kept)
+        data = memoryview(self._held)[position - self._start :][: len(buffer)]
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

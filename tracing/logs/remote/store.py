@@ -1,0 +1,174 @@
+"""One URL in an fsspec file system. Every failure is an OSError that names it."""
+
+import errno
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+RETRY_SECS = 10.0
+_LASTING = (
+    FileNotFoundError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+    NotImplementedError,
+    TypeError,
+    ValueError,
+)
+
+
+class LastingError(OSError):
+    """A failure that waiting will not mend."""
+
+
+def is_lasting(error: OSError) -> bool:
+    """Tell whether a failure of a `Store` is more than an outage."""
+    return isinstance(error, (LastingError, *_LASTING))
+
+
+def backoff(failures: int) -> float:
+    """Return how long to wait after this many failures in a row."""
+    return min(0.05 * 2.0 ** min(failures, 10), 5.0)
+
+
+class Store:
+    """A URL, and the files under it, which are named by relative paths."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._era = _era()
+        self._system, self._root = _resolve(url, fresh=self._era[1])
+
+    def put(self, data: bytes, name: str = "", *, retry: bool = True) -> None:
+        """Make or replace a whole file."""
+        path = self._path(name)
+
+        def put(system: Any) -> None:
+            try:
+                system.pipe_file(path, data)
+            except FileNotFoundError:
+                if system.async_impl:  # An object store, where this would create a bucket.
+                    raise
+                system.makedirs(system._parent(path), exist_ok=True)
+                system.pipe_file(path, data)
+
+        self._call(put, name, retry)
+
+    def get(self, name: str = "", start: int | None = None, end: int | None = None) -> bytes:
+        """Return a file, or a stretch of it."""
+        path = self._path(name)
+        data = bytes(self._call(lambda system: system.cat_file(path, start=start, end=end), name))
+        ignored = start is not None and end is not None and len(data) > end - start
+        return data[start:end] if ignored else data  # Plain web servers send everything.
+
+    def info(self) -> dict[str, Any]:
+        """Describe the URL itself: its `type`, and a file's `size`."""
+
+        def info(system: Any) -> dict[str, Any]:
+            system.invalidate_cache()
+            return dict(system.info(self._root))
+
+        return self._call(info)
+
+    def files(self, *, deep: bool) -> dict[str, int | None]:
+        """Return the size of each file in this directory, or with `deep` anywhere under it."""
+
+        def find(system: Any) -> Any:
+            system.invalidate_cache()
+            if deep:
+                return system.find(self._root, detail=True)
+            return {each["name"]: each for each in system.ls(self._root, detail=True)}
+
+        try:
+            found = self._call(find)
+        except FileNotFoundError:
+            return {}
+        prefix = self._path("/").lstrip("/")
+        return {
+            path.lstrip("/").removeprefix(prefix): info.get("size")
+            for path, info in sorted(found.items())
+            if info.get("type") == "file" and path.lstrip("/").startswith(prefix)
+        }
+
+    def _path(self, name: str) -> str:
+        if not (name and self._root):
+            return name or self._root
+        return f"{self._root.rstrip('/')}/{name.lstrip('/')}"
+
+    def _call(self, action: Callable[[Any], T], name: str = "", retry: bool = True) -> T:
+        deadline = time.monotonic() + RETRY_SECS
+        failures = 0
+        while True:
+            try:
+                return action(self._usable_system())
+            except Exception as error:  # Each client has errors of its own.
+                failure = _os_error(error, f"{self.url.rstrip('/')}/{name}" if name else self.url)
+                if not retry or is_lasting(failure) or time.monotonic() > deadline:
+                    raise failure from error
+            time.sleep(backoff(failures))
+            failures += 1
+
+    def _usable_system(self) -> Any:
+        if self._system.async_impl:
+            if sys.is_finalizing():
+                raise LastingError("Python is shutting down, and fsspec's thread has stopped")
+            if self._era != (era := _era()):
+                self._system, _ = _resolve(self.url, fresh=era[1])
+                self._era = era
+        return self._system
+
+
+def _era() -> tuple[int, bool]:
+    """Return the process, and whether it is exiting. A client outlives neither change."""
+    return os.getpid(), not threading.main_thread().is_alive()
+
+
+def _resolve(url: str, fresh: bool) -> tuple[Any, str]:
+    try:
+        import fsspec
+    except ImportError as error:
+        raise ImportError(
+            f"the URL {url!r} needs fsspec; in the tracetype source folder, run: "
+            'pip install ".[remote]"'
+        ) from error
+    try:
+        system, root = fsspec.core.url_to_fs(url)
+        if fresh and system.async_impl:
+            # Exit handlers close the cached clients' sessions, and thread pools have stopped.
+            system, root = fsspec.core.url_to_fs(url, skip_instance_cache=True)
+            system.loop.set_default_executor(_InlineExecutor())
+    except ImportError as error:
+        raise ImportError(f"cannot open {url!r}: {error}") from error
+    except ValueError as error:
+        raise ValueError(f"cannot open {url!r}: {error}") from error
+    except Exception as error:
+        raise _os_error(error, url) from error
+    return system, root
+
+
+class _InlineExecutor(ThreadPoolExecutor):
+    """Lets asyncio look up host names at exit, when no pool takes work."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+def _os_error(error: Exception, url: str) -> OSError:
+    if isinstance(error, FileNotFoundError):
+        return FileNotFoundError(errno.ENOENT, "No such bucket, directory or file", url)
+    message = f"{type(error).__name__}: {error}"
+    if isinstance(error, PermissionError) or "Credentials" in type(error).__name__:
+        return PermissionError(errno.EACCES, message, url)
+    kind = LastingError if isinstance(error, (LastingError, *_LASTING)) else OSError
+    return kind(errno.EIO, message, url)

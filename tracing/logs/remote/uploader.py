@@ -1,0 +1,159 @@
+"""Sends records to a store as a row of finished files, and rides out outages."""
+
+import _thread
+import contextlib
+import math
+import os
+import time
+
+from tracing.logs import lifecycle
+from tracing.logs.paths import event_file_name, with_later_time
+from tracing.logs.remote.store import Store, backoff, is_lasting
+from tracing.logs.wire import version_record
+
+OUTAGE_SECS = 60.0
+MAX_WAITING_BYTES = 64 << 20
+_FULL_PART_BYTES = 8 << 20
+# Every part is a file for readers to fetch, so a long run's parts grow further apart.
+_PAUSE_PER_PART_SECS = 0.1
+_MAX_PAUSE_SECS = 30.0
+_NAP_SECS = 0.1
+
+
+class Uploader:
+    """Keeps records until the store has them. A thread runs only while some wait."""
+
+    _due = math.inf  # The process's timer must never wait for a network.
+
+    def __init__(self, store: Store, suffix: str) -> None:
+        self.owned = True  # Whether a log will call `send` at exit.
+        self._store = store
+        self._suffix = suffix
+        # A store cannot refuse to overwrite, and containers share host names and process ids.
+        self._name = f"{event_file_name(list(store.files(deep=False)), '')}.{os.urandom(4).hex()}"
+        self._count = 0
+        self._sent_at = -math.inf
+        self._reset()
+        lifecycle.join(self)
+
+    def _reset(self) -> None:
+        self.waiting: list[bytes] = []
+        self._part: tuple[str, bytes] | None = None
+        self._lock = _thread.RLock()
+        self._worker: dict[str, object] = {}
+        self._failures = 0
+        self._failing_since = math.inf
+        self._reported = False
+
+    def start(self, opening: bytes) -> None:
+        """Send the first part, which shows that the store can be written."""
+        name, data = self._new_part([opening])
+        self._store.put(data, name)
+
+    def make_room(self) -> None:
+        """Wait until more may be added to `waiting`, or raise."""
+        if self._waiting_bytes() > MAX_WAITING_BYTES:
+            self.send()
+
+    def send(self) -> None:
+        """Upload everything. Raise once the store has refused, or been away for too long."""
+        while error := self._try():
+            if self._hopeless(error):
+                message = f"{error.strerror}; {self._waiting_bytes():,} bytes wait in memory"
+                raise type(error)(error.errno, message, self._store.url) from error
+            time.sleep(backoff(self._failures))
+
+    def send_soon(self) -> None:
+        """Have everything uploaded in the background."""
+        claim = object()
+        try:
+            if self._worker.setdefault("claim", claim) is claim:
+                _thread.start_new_thread(self._work, ())
+        except RuntimeError:  # No thread can be started.
+            self._worker.clear()
+            self.send()
+        except BaseException:  # Such as Ctrl-C. A second worker is better than none.
+            self._worker.clear()
+            raise
+
+    def _work(self) -> None:
+        try:
+            while self.waiting or self._part:
+                pause = min(self._count * _PAUSE_PER_PART_SECS, _MAX_PAUSE_SECS)
+                early = time.monotonic() < self._sent_at + pause
+                if early and self.owned and self._waiting_bytes() < _FULL_PART_BYTES:
+                    time.sleep(_NAP_SECS)
+                elif error := self._try():
+                    if self._hopeless(error) and not self._reported:
+                        self._reported = True
+                        with contextlib.suppress(RuntimeWarning):  # A filter may raise it.
+                            lifecycle.report(error)
+                    time.sleep(backoff(self._failures))
+        finally:
+            self._worker.clear()
+        if self.waiting:  # Added while this thread still had the claim.
+            self.send_soon()
+
+    def _waiting_bytes(self) -> int:
+        part = self._part
+        return sum(map(len, self.waiting)) + (len(part[1]) if part else 0)
+
+    def _hopeless(self, error: OSError) -> bool:
+        return is_lasting(error) or time.monotonic() - self._failing_since >= OUTAGE_SECS
+
+    def _try(self) -> OSError | None:
+        """Make one attempt at all that waits now."""
+        if not (self.waiting or self._part):
+            return None
+        with lifecycle.holding(self._lock):
+            began = time.monotonic()
+            try:
+                self._put_part()  # One that failed or was interrupted.
+                self._take_part()
+                self._put_part()
+            except OSError as error:
+                self._failures += 1
+                self._failing_since = min(self._failing_since, began)
+                return error
+            self._failures, self._failing_since, self._reported = 0, math.inf, False
+            return None
+
+    def _take_part(self) -> None:
+        while self._part is None and (chunks := self.waiting.copy()):
+            part = self._new_part(chunks)
+            taken = slice(len(chunks))
+            # No call is made from here on, so no signal handler can come in between. One that came
+            # earlier and sent these chunks itself has emptied their place.
+            if self._part is None and self.waiting and self.waiting[0] is chunks[0]:
+                self._part = part
+                del self.waiting[taken]
+
+    def _new_part(self, chunks: list[bytes]) -> tuple[str, bytes]:
+        # The time comes first in a name, so the parts of several writers sort as they were sent.
+        self._name = with_later_time(self._name)
+        self._count += 1
+        name = f"{self._name}.{self._count:09d}{self._suffix}"
+        return name, b"".join([version_record(time.time()), *chunks])
+
+    def _put_part(self) -> None:
+        # A part keeps its name and content, so an upload whose answer was lost makes no duplicate.
+        if part := self._part:
+            self._store.put(part[1], part[0], retry=False)
+            self._sent_at = time.monotonic()
+            if self._part is part:
+                self._part = None
+
+    def __del__(self) -> None:
+        lifecycle.leave(self)
+
+    # What `lifecycle` calls.
+
+    def _on_timer(self, now: float) -> None:
+        pass
+
+    def _on_exit(self) -> None:
+        if not self.owned:
+            self.send()
+
+    def _on_fork(self) -> None:
+        self._reset()  # The parent sends what was waiting.
