@@ -1,0 +1,158 @@
+"""Logs at a URL, in memory and in a store that fails on demand."""
+
+import uuid
+
+import fsspec
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+
+from tests.tracing.logs.support import run_script, scalar, steps, wait_for
+from tracing import logs
+from tracing.logs import paths, wire
+from tracing.logs.event_log import open_log
+from tracing.logs.remote import reader, store, uploader
+
+
+class Flaky(MemoryFileSystem):
+    protocol = "flaky"
+    fault = None
+    lost_answers = sent = 0
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("flaky://"))
+
+    def pipe_file(self, path, value, **options):
+        if Flaky.fault:
+            raise Flaky.fault("not now")
+        super().pipe_file(path, value, **options)
+        Flaky.sent += len(value)
+        if Flaky.lost_answers:
+            Flaky.lost_answers -= 1
+            raise TimeoutError
+
+
+fsspec.register_implementation("flaky", Flaky, clobber=True)
+
+
+@pytest.fixture
+def url(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(uploader, "backoff", lambda failures: 0.005)
+    Flaky.fault, Flaky.lost_answers, Flaky.sent = None, 0, 0
+    yield f"flaky://{uuid.uuid4().hex}/runs [1]"
+    Flaky.fault = None
+    assert not list(tmp_path.iterdir())
+
+
+def test_parts_are_in_order_and_bytes_are_linear(url):
+    for start in 0, 150:  # A second writer, probably in the same second.
+        with open_log(url + "/a/", filename_suffix=".v2") as log:
+            for step in range(start, start + 150):
+                log.append(scalar(step))
+                log.flush()
+    assert steps(url) == list(range(300))
+    assert Flaky.sent < 302 * (len(scalar(299)) + 60)
+    [(run, files)] = logs.find_runs(url).items()
+    assert run == "a" and len(files) == 302 and all(name.endswith(".v2") for name in files)
+    assert steps(files[1]) == [0] and logs.check_file(files[1]).records == 2
+
+
+def test_the_timer_uploads_and_a_reader_follows(url, monkeypatch):
+    monkeypatch.setattr("tracing.logs.runs._REMOTE_POLL_SECS", 0.01)
+    with open_log(url, flush_secs=0.02) as log:
+        values = logs.read_values(url, follow=True)
+        for step in range(3):
+            log.append(scalar(step))
+            assert next(values).step == step
+
+
+def test_event_file_writer_does_not_upload_every_ten_events(url):
+    with logs.EventFileWriter(url) as writer:
+        for step in range(100):
+            writer.add_event(logs.Event(step=step, summary={}))
+    assert steps(url) == list(range(100)) and len(logs.find_runs(url)["."]) == 2
+
+
+def test_a_lost_answer_makes_no_duplicate(url):
+    with open_log(url) as log:
+        Flaky.lost_answers = 3
+        log.append(scalar(0))
+    assert steps(url) == [0] and not Flaky.lost_answers
+
+
+def test_an_outage_is_bounded_reported_and_survived(url, monkeypatch):
+    monkeypatch.setattr(uploader, "OUTAGE_SECS", 0.1)
+    monkeypatch.setattr(uploader, "MAX_WAITING_BYTES", 2 << 20)
+    log = open_log(url)
+    Flaky.fault = ConnectionError
+    with pytest.warns(RuntimeWarning, match="could not be written") as caught:
+        with pytest.raises(OSError, match="bytes wait in memory") as error:
+            for step in range(100):
+                log.append(scalar(step, tag="x" * 200_000))
+        wait_for(lambda: len(caught))
+    assert error.value.filename == url and 10 < step < 30
+    with pytest.raises(OSError):
+        log.append(scalar(999))
+    with pytest.raises(OSError):
+        log.close()
+    Flaky.fault = None
+    log.close()
+    assert steps(url) == list(range(step + 1))
+
+
+def test_a_refusal_is_raised_at_once(url):
+    Flaky.fault = PermissionError
+    with pytest.raises(PermissionError, match="runs"):
+        open_log(url)
+    with pytest.raises(FileNotFoundError):
+        logs.read_scalars(url)
+
+
+def test_an_absent_store_is_an_error_on_opening(url, monkeypatch):
+    monkeypatch.setattr(store, "RETRY_SECS", 0.05)
+    Flaky.fault = RuntimeError
+    with pytest.raises(OSError, match="RuntimeError: not now"):
+        open_log(url)
+
+
+def test_a_dropped_log_is_uploaded(url):
+    open_log(url).append(scalar(0))
+    wait_for(lambda: steps(url) == [0])
+
+
+def test_resuming(url):
+    with open_log(url) as log:
+        log.append(b"".join(map(scalar, range(5))))
+    open_log(url, purge_step=2).close()
+    assert logs.read_scalars(url, resolve_restarts=True)["."]["x"].step.tolist() == [0, 1]
+    assert any(event.summary.value for event in logs.read_events(logs.find_runs(url)["."][-1]))
+
+
+def test_a_large_damaged_file_is_read_in_stretches(url, monkeypatch):
+    monkeypatch.setattr(reader, "_SMALL_BYTES", 100)
+    monkeypatch.setattr(reader, "_RANGE_BYTES", 9000)
+    data = bytearray(wire.version_record(1.0) + b"".join(map(scalar, range(3000))))
+    data[50_000] ^= 1
+    paths.write_file(url, "a.tfevents", bytes(data))
+    with pytest.warns(logs.DataLossWarning, match="a.tfevents"):
+        assert len(logs.read_scalars(url, on_damage="skip")["."]["x"]) == 2999
+    with pytest.raises(IsADirectoryError):
+        logs.read_records(url)
+
+
+def test_side_files(url, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("side")
+    for root in url, folder, f"file://{folder}/b":
+        for data in b"old", b"new":
+            paths.write_file(root, "00001/tensors.tsv", data)
+        assert paths.read_file(paths.join(root, "00001"), "tensors.tsv") == b"new"
+        with pytest.raises(ValueError, match="inside"):
+            paths.write_file(root, "a/../../b", b"")
+    assert [each.name for each in (folder / "b/00001").iterdir()] == ["tensors.tsv"]
+    assert paths.join("zip://a::memory://b.zip", "c") == "zip://a/c::memory://b.zip"
+
+
+def test_a_missing_extra_is_named(tmp_path):
+    code = "sys.modules['fsspec'] = None\nopen_log('memory://a')"
+    assert 'pip install ".[remote]"' in run_script(tmp_path, code, status=1).stderr
