@@ -1,5 +1,7 @@
 """One URL in an fsspec file system. Every failure is an OSError that names it."""
 
+import asyncio
+import contextlib
 import errno
 import os
 import sys
@@ -42,8 +44,8 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self.url = url
-        self._era = _era()
-        self._system, self._root = _resolve(url, fresh=self._era[1])
+        self._pid = os.getpid()
+        self._system, self._root = _resolve(url)
 
     def put(self, data: bytes, name: str = "", *, retry: bool = True) -> None:
         """Make or replace a whole file."""
@@ -106,7 +108,7 @@ class Store:
         failures = 0
         while True:
             try:
-                return action(self._usable_system())
+                return self._attempt(action)
             except Exception as error:  # Each client has errors of its own.
                 failure = _os_error(error, f"{self.url.rstrip('/')}/{name}" if name else self.url)
                 if not retry or is_lasting(failure) or time.monotonic() > deadline:
@@ -114,22 +116,35 @@ class Store:
             time.sleep(backoff(failures))
             failures += 1
 
-    def _usable_system(self) -> Any:
-        if self._system.async_impl:
-            if sys.is_finalizing():
-                raise LastingError("Python is shutting down, and fsspec's thread has stopped")
-            if self._era != (era := _era()):
-                self._system, _ = _resolve(self.url, fresh=era[1])
-                self._era = era
-        return self._system
+    def _attempt(self, action: Callable[[Any], T]) -> T:
+        if not self._system.async_impl:
+            return action(self._system)
+        if sys.is_finalizing():
+            raise LastingError("Python is shutting down, and fsspec's thread has stopped")
+        if threading.main_thread().is_alive():
+            if self._pid != os.getpid():  # A client does not survive a fork.
+                self._system, _ = _resolve(self.url)
+                self._pid = os.getpid()
+            return action(self._system)
+        # At exit, handlers close the cached clients' sessions, and thread pools have stopped.
+        system, _ = _resolve(self.url, skip_instance_cache=True)
+        system.loop.set_default_executor(_InlineExecutor())
+        try:
+            return action(system)
+        finally:
+            _close_session(system)
 
 
-def _era() -> tuple[int, bool]:
-    """Return the process, and whether it is exiting. A client outlives neither change."""
-    return os.getpid(), not threading.main_thread().is_alive()
+def _close_session(system: Any) -> None:
+    """Do the work of a client's finalizer, which no longer runs, or aiohttp prints a complaint."""
+    session = vars(system).get("_s3creator") or vars(system).get("_session")
+    if session is not None:
+        with contextlib.suppress(Exception):
+            closing = session.__aexit__(None, None, None)
+            asyncio.run_coroutine_threadsafe(closing, system.loop).result(timeout=1)
 
 
-def _resolve(url: str, fresh: bool) -> tuple[Any, str]:
+def _resolve(url: str, **options: Any) -> tuple[Any, str]:
     try:
         import fsspec
     except ImportError as error:
@@ -138,11 +153,7 @@ def _resolve(url: str, fresh: bool) -> tuple[Any, str]:
             'pip install ".[remote]"'
         ) from error
     try:
-        system, root = fsspec.core.url_to_fs(url)
-        if fresh and system.async_impl:
-            # Exit handlers close the cached clients' sessions, and thread pools have stopped.
-            system, root = fsspec.core.url_to_fs(url, skip_instance_cache=True)
-            system.loop.set_default_executor(_InlineExecutor())
+        system, root = fsspec.core.url_to_fs(url, **options)
     except ImportError as error:
         raise ImportError(f"cannot open {url!r}: {error}") from error
     except ValueError as error:
