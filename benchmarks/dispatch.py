@@ -1,4 +1,4 @@
-"""The call path of `specialize`: hits, hits among many entries, misses, and memory."""
+"""The call path of `@function` and `specialize`: hits, many entries, misses and memory."""
 
 import gc
 import itertools
@@ -22,6 +22,17 @@ def cached(fn, **options):
     return specialize(lambda fn, function_type: fn, **options)(fn)
 
 
+def decorated(library, fn, **options):
+    """Return `fn` behind one of our two decorators, or else as it is."""
+    if library == "function":
+        import tracing
+
+        if "maxsize" in options:
+            options["max_traces"] = options.pop("maxsize")
+        return tracing.function(fn, strict=True, **options)
+    return cached(fn, **options) if library == "ours" else fn
+
+
 def add(x, y):
     """The function of the 4x4 rows."""
     return x + y
@@ -39,19 +50,27 @@ def adding(library):
             import jax
 
             f, x = jax.jit(add), jax.numpy.asarray(x)
+        elif library == "torch":
+            import torch
+
+            f, x = torch.compile(add, backend="eager"), torch.from_numpy(x)
+        elif library == "tensorflow":
+            import tensorflow as tf
+
+            f, x = tf.function(add, autograph=False), tf.constant(x)
         elif library == "numba":
             import numba
 
             f = numba.njit(add)
         else:
-            f = cached(add) if library == "ours" else add
+            f = decorated(library, add)
 
         def work(count):
             for _ in range(count):
                 f(x, x)
 
         yield work
-        check(float(f(x, x).sum()) == 32, "the sum is wrong")
+        check(float(np.asarray(f(x, x)).sum()) == 32, "the sum is wrong")
 
     return side
 
@@ -73,8 +92,13 @@ def hundred_arrays(library):
             import jax
 
             f, arrays = jax.jit(first_plus_last), jax.device_put(arrays)
+        elif library == "torch":
+            import torch
+
+            f = torch.compile(first_plus_last, backend="eager")
+            arrays = {name: torch.from_numpy(array) for name, array in arrays.items()}
         else:
-            f = cached(first_plus_last)
+            f = decorated(library, first_plus_last)
 
         def work(count):
             for _ in range(count):
@@ -94,15 +118,15 @@ def argument(kind, number):
     return makers[kind](number)
 
 
-def cycling(kind, size):
+def cycling(kind, size, library):
     """Return the side that goes round `size` entries."""
 
     @contextmanager
     def side(folder):
-        f = cached(lambda x: None, reduce_retracing=False, maxsize=None)
+        f = decorated(library, lambda x: None, reduce_retracing=False, maxsize=None)
         values = [argument(kind, number) for number in range(size)]
-        for value in values * 2:
-            f(value)
+        for value in values:
+            f(value), f(value)
         stream = itertools.cycle(values)
 
         def work(count):
@@ -115,16 +139,18 @@ def cycling(kind, size):
     return side
 
 
-def many_entries(kind):
+def many_entries(kind, library="ours"):
     """Return the row that compares a hit among 1,000 entries with one among 10."""
 
     def measure(folder):
-        times = time_in_turns({"few": cycling(kind, 10), "many": cycling(kind, 1000)}, 9)
+        sides = {"few": cycling(kind, 10, library), "many": cycling(kind, 1000, library)}
+        times = time_in_turns(sides, 9)
         ratio = statistics.median(b / a for a, b in zip(times["few"], times["many"], strict=True))
         few, many = (duration(statistics.median(each)) for each in times.values())
         return Result(f"{ratio:.3g}x as long, target at most 2x; {many} and {few}", ratio <= 2)
 
-    return Figure(f"A hit among 1,000 {kind}, against one among 10", measure)
+    name = "@function" if library == "function" else "specialize"
+    return Figure(f"{name}, a hit among 1,000 {kind}, against one among 10", measure)
 
 
 def always_new(kind, library, calls=1):
@@ -180,7 +206,20 @@ def short_lived(folder):
 
 
 PLAIN = {"plain": adding("plain")}
+OTHERS = {"torch.compile": adding("torch"), "tf.function": adding("tensorflow"), **PLAIN}
 ROWS = [
+    Race("@function, x + y on 4x4", adding("function"), {"jax.jit": adding("jax")}, 6, OTHERS),
+    Race(
+        "@function, x + y on 4x4, against Numba", adding("function"), {"Numba": adding("numba")}, 1
+    ),
+    Race(
+        "@function, 100 arrays",
+        hundred_arrays("function"),
+        {"jax.jit": hundred_arrays("jax")},
+        2.5,
+        {"torch.compile": hundred_arrays("torch")},
+    ),
+    *(many_entries(kind, "function") for kind in ("shapes", "tags", "objects")),
     Race("specialize, x + y on 4x4", adding("ours"), {"jax.jit": adding("jax")}, 6, PLAIN),
     Race("specialize, x + y on 4x4, against Numba", adding("ours"), {"Numba": adding("numba")}),
     Race("specialize, 100 arrays", hundred_arrays("ours"), {"jax.jit": hundred_arrays("jax")}),

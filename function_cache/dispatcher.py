@@ -7,6 +7,7 @@ import itertools
 import sys
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from types import CodeType
 from typing import Any, NamedTuple
 
 from function_cache.cache import check_maxsize
@@ -93,7 +94,7 @@ class Dispatcher:
         self.history = History()
         self._max_leaves = max_leaves
         self._widening = bool(reduce_retracing)
-        self._generated = generated = Wrapper(fn)
+        self._generated = generated = Wrapper(fn, self.new_body)
         self.names = generated.names
         self.parameters = generated.parameters
         self.wrapper = generated.function
@@ -144,6 +145,10 @@ class Dispatcher:
 
     def evicted(self, entry: Entry, cause: str) -> None:
         """Note that an entry has left, by `clear` too. It must not block: it runs anywhere."""
+
+    @staticmethod
+    def new_body(code: CodeType) -> object:
+        """See each code object that is generated for `wrapper`, before it runs."""
 
     def hits(self, entry: Entry) -> int:
         """Return how many calls found `entry` ready."""

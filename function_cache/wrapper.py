@@ -31,7 +31,8 @@ class Wrapper:
     emptied when the body's code object dies, which is after the last frame has left it.
     """
 
-    def __init__(self, fn: Callable[..., Any]) -> None:
+    def __init__(self, fn: Callable[..., Any], on_body: Callable[[types.CodeType], object]) -> None:
+        self._on_body = on_body
         self.parameters = tuple(own_signature(fn).parameters.values())
         self.names = tuple(parameter.name for parameter in self.parameters)
         self.prefix = "_g"
@@ -101,6 +102,7 @@ class Wrapper:
         release = functools.partial(self._release, bank, tuple(constants), template)
         self._banks[bank] = weakref.ref(code, release)
         self._globals.update(constants)
+        self._on_body(code)
         return code
 
     def _release(self, bank: int, names: tuple[str, ...], *unused: object) -> None:

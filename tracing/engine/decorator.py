@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast, overload
 
 from function_cache.inspection import CacheInfo, Explanation
-from tracing.engine.compilers import name_as_stored, opaque, skipped, transparent
+from tracing.engine.compilers import name_as_stored, opaque, transparent
 from tracing.engine.concrete import ConcreteFunction, concrete_function
 from tracing.engine.runner import Runner
 
@@ -132,9 +132,6 @@ def _equipped(runner: Runner) -> Function[..., Any]:
     )
     if inspect.iscoroutinefunction(runner.fn) and hasattr(inspect, "markcoroutinefunction"):
         inspect.markcoroutinefunction(runner.wrapper)
-    generated, body = runner._generated, runner._generated.body
-    vars(generated)["body"] = lambda write: skipped(body(write))
-    skipped(runner._hits._bare)
     if runner.casts:
         opaque(runner.wrapper)  # The plain function would get its arguments uncast.
     else:

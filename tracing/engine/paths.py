@@ -3,7 +3,11 @@
 Each path checks all of its own guards, so the routing here affects speed and nothing else.
 """
 
+import builtins
+import functools
+import weakref
 from collections.abc import Callable, Hashable, Iterator
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from tracetype.codegen import compile_function
@@ -11,6 +15,18 @@ from tracing.engine import primitives
 from tracing.engine.graph import Graph, Node, argument_key
 from tracing.engine.passes import optimised
 from tracing.engine.source import Source
+
+_GLOBALS = {"__builtins__": builtins}
+# Paths that differ only in their constants, such as those for two models, share their code.
+_codes: weakref.WeakValueDictionary[tuple[str, str], CodeType] = weakref.WeakValueDictionary()
+
+
+def _code(name: str, text: str) -> CodeType:
+    code = _codes.get((name, text))
+    if code is None:
+        code = compile_function(text, "replay", _GLOBALS, f"replay of {name}").__code__
+        _codes[name, text] = code
+    return code
 
 
 class Miss(NamedTuple):
@@ -71,10 +87,9 @@ class Path:
         """Return the replay. It takes the values, and optionally another `miss`."""
         if self._replay is None:
             source = Source(optimised(self.graph))
-            source.namespace["plain"] = self._plain
-            label = f"replay of {self.graph.name}"
-            replay = compile_function(source.text, "replay", source.namespace, label)
-            replay.__defaults__ = (lambda *args: self._miss(self, *args),)
+            miss = functools.partial(self._miss, self)
+            defaults = (miss, self._plain, *source.constants.values())
+            replay = FunctionType(_code(self.graph.name, source.text), _GLOBALS, argdefs=defaults)
             self.text, self._replay = source.text, replay
         return self._replay
 

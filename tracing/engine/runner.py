@@ -12,6 +12,7 @@ from function_cache.dispatcher import Dispatcher
 from function_cache.entry import Entry
 from function_cache.inspection import CacheInfo, Row
 from tracetype import UntypeableError
+from tracing.engine.compilers import skipped
 from tracing.engine.errors import Reason, Site, TraceError
 from tracing.engine.graph import Graph, name_of
 from tracing.engine.pacing import Pacing
@@ -59,6 +60,7 @@ class Runner(Dispatcher):
     """Gives each entry its `Traces`, and keeps the books for all of them."""
 
     keeps_stand_ins_apart = True
+    new_body = staticmethod(skipped)
 
     def __init__(
         self,

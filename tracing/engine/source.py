@@ -4,6 +4,7 @@ import builtins
 import functools
 import keyword
 import operator
+from collections import Counter
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -12,10 +13,13 @@ from tracing.engine import primitives
 from tracing.engine.errors import Site
 from tracing.engine.graph import Graph, Node, name_of
 from tracing.engine.passes import last_uses
-from tracing.engine.primitives import QUIET_EFFECTS  # noqa: F401
 
 # What a replay passes to `miss` in place of a guard's number, when a pure step has raised.
 RAISED = -1
+
+_SINGLE_LOOKS = (
+    operator.is_, operator.truth, operator.not_, primitives.has_class, primitives.has_weak_class,
+)  # fmt: skip
 
 Reads = dict[tuple[Any, ...], Node]
 
@@ -58,17 +62,29 @@ def _is_name(text: object) -> bool:
     )
 
 
-class Source:
-    """The text of one replay and the namespace that it runs in.
+def _fits_into(read: Node, guard: Node) -> bool:
+    """Tell whether a step can be written inside the next one, a guard that names it once."""
+    return (
+        read.op == "call"
+        and read.shape is None
+        and guard.op == "guard"
+        and guard.args[0] is read
+        and guard.modes == read.modes
+        and guard.target in _SINGLE_LOOKS
+    )
 
-    Apart from checked identifiers and small integers, the user's data is only in the namespace.
+
+class Source:
+    """The text of one replay, and the `constants` that its last parameters are to default to.
+
+    Apart from checked identifiers and small integers, the user's data is only in the constants.
     On a failed guard the function returns `miss(number of the guard, its subject, *arguments)`.
     A path that ends in a refusal returns `plain(*arguments)`. The caller supplies both.
     """
 
     def __init__(self, graph: Graph) -> None:
-        self.namespace: dict[str, Any] = {}
-        self._constants: dict[int, str] = {}
+        self.constants: dict[str, Any] = {}
+        self._constant_names: dict[int, str] = {}
         self._names = {
             node: f"{node.name}_" if _is_name(node.name) else f"arg{index}"
             for index, node in enumerate(graph.inputs)
@@ -91,7 +107,8 @@ class Source:
                 *(f"    {line}" for line in ending),
                 f"return miss(guard, seen, {arguments[:-2]})",
             ]
-        self.text = f"def replay({arguments}miss=None):\n" + "".join(f"    {x}\n" for x in lines)
+        parameters = ", ".join([f"{arguments}miss, plain", *self.constants])
+        self.text = f"def replay({parameters}):\n" + "".join(f"    {line}\n" for line in lines)
 
     def _text(self, arg: Any) -> str:
         if type(arg) is Node:
@@ -101,12 +118,12 @@ class Source:
         if type(arg) is int and abs(arg) < 1 << 63:
             # In brackets, it may be the base of a power or have an attribute.
             return f"({arg})"
-        if id(arg) not in self._constants:
+        if id(arg) not in self._constant_names:
             hint = name_of(arg).rpartition(".")[2].strip("_")
-            name = f"{hint if _is_name(hint) else 'c'}_{len(self._constants)}"
-            self._constants[id(arg)] = name
-            self.namespace[name] = arg
-        return self._constants[id(arg)]
+            name = f"{hint if _is_name(hint) else 'c'}_{len(self._constant_names)}"
+            self._constant_names[id(arg)] = name
+            self.constants[name] = arg
+        return self._constant_names[id(arg)]
 
     def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         parts = [self._text(arg) for arg in args]
@@ -155,6 +172,8 @@ class Source:
             failed = f"not {subject}"
         elif node.target is operator.not_:
             failed = subject
+        elif node.target is operator.is_:
+            failed = f"{subject} is not {self._text(node.args[1])}"
         else:
             failed = f"not ({self._expression(node)})"
         seen = subject if node.target is primitives.equals else "None"
@@ -182,11 +201,17 @@ class Source:
             if node.target is operator.getitem and tuple(map(type, node.args)) == (Node, str)
         }
         keys = {node: node.keys for node in graph if node.keys}
+        readers = Counter(source for node in graph.nodes for source in node.sources())
+        steps = [node for node in graph.nodes if node.op != "effect"]
         lines: list[str] = []
         modes: tuple[Any, ...] = ()
         guards = 0
-        for node in graph.nodes:
-            if node.op == "effect" or node in self._names:
+        for node, following in zip(steps, [*steps[1:], None], strict=False):
+            if node in self._names:
+                continue
+            alone = readers[node] == 1 and node is not graph.result and node not in released
+            if alone and following and _fits_into(node, following):
+                self._names[node] = f"({self._expression(node)})"
                 continue
             while node.modes[: len(modes)] != modes:
                 modes = modes[:-1]
