@@ -22,6 +22,7 @@ from tracing.logs.paths import AnyPath, is_url, join, path_text
 from tracing.logs.records import crc32c
 from tracing.summary.emit import as_step, emit, emit_scalar
 from tracing.summary.scalars import STEP_HIGH, STEP_LOW, as_float, learn_step, scalar_layout
+from tracing.summary.staging_probe import probe
 
 
 class _Unset(int):
@@ -143,7 +144,9 @@ class ScalarWriter:
 
         `new_style` stores it as a tensor, which `double_precision` then makes float64.
         """
-        if not (new_style or double_precision or display_name or summary_description):
+        if not (new_style or double_precision or display_name or summary_description) and (
+            probe.source.value is probe.idle
+        ):
             # The usual call, packed in place as in `summary.scalar`.
             try:
                 pack_event, head, pack_record, header = _layout(tag)

@@ -117,7 +117,7 @@ def _stage(function: Callable[..., Any], tag: str, args: Any, inner: dict[str, A
     own_seat().note(state.current(), state.current())
     home = weakref.ref(own_seat())
     compiling = is_compiling()
-    wrote = []
+    wrote: list[Any] = []
 
     def call(values: Any) -> None:
         real_args, parts = rebuild(map(np.asarray, values))

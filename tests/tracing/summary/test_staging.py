@@ -219,3 +219,17 @@ def test_jax_imported_late_two_devices_and_exit_without_close(tmp_path, where_ca
     done = subprocess.run([sys.executable, "-c", PROGRAM, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert sorted(logged(tmp_path)) == [("x", 0, 0), ("x", 1, 400), ("x", 2, 400), ("x", 3, 400)]
+
+
+def test_the_drop_in_writes_concrete_and_traced_values_at_every_run(tmp_path):
+    with tracing.adapters.SummaryWriter(tmp_path) as writer:
+
+        @jax.jit
+        def step(x):
+            writer.add_scalar("concrete", 0.5, 0)
+            writer.add_scalar("traced", x, 0)
+
+        for x in (1.0, 2.0, 3.0):
+            step(x)
+    run = tracing.logs.read_scalars(tmp_path)["."]
+    assert (run["concrete"].value.tolist(), run["traced"].value.tolist()) == ([0.5] * 3, [1, 2, 3])
