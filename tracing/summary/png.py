@@ -17,7 +17,9 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By channels: grey, grey and alpha, RGB, RGBA.
 _UP_FILTER = 2
 _ZLIB_HEADER = b"\x78\x01"
-_BAND_BYTES = 1 << 17  # A band of rows this large pays for a thread, and fits in the cache.
+_BAND_BYTES = 1 << 17  # A band of rows this large fits in the cache.
+# Below this, waiting for a helper on a busy machine costs more than it saves on an idle one.
+_THREAD_BYTES = 1 << 22
 _ADLER_BASE = 65521
 _U32 = struct.Struct(">I")
 
@@ -65,7 +67,9 @@ def encode_png(pixels: NDArray[np.uint8]) -> bytes:
     header = struct.pack(">IIBBBBB", width, height, 8, _COLOR_TYPES[channels], 0, 0, 0)
     parts = [_SIGNATURE, *_chunk(b"IHDR", header)]
     low, high = 1, 0
-    for chunk, adler, size in in_parallel(functools.partial(_band, rows), spans):
+    band = functools.partial(_band, rows)
+    bands = in_parallel(band, spans) if rows.size >= _THREAD_BYTES else map(band, spans)
+    for chunk, adler, size in bands:
         parts += chunk
         high = (high + (adler >> 16) + size * (low - 1)) % _ADLER_BASE
         low = (low + (adler & 0xFFFF) - 1) % _ADLER_BASE
