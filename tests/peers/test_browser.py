@@ -12,6 +12,7 @@ import tracing
 from tests.peers.servers import LOADERS, tensorboard
 from tracing import summary
 
+LINE = 'g.render-area path.line[d*="L"]'
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -62,8 +63,8 @@ def address(request, logdir, tmp_path_factory):
 
 
 def scalars(page):
-    line = page.locator("tf-scalar-card path.line, tf-scalar-card g.render-area path").first
-    expect(line).to_have_attribute("d", re.compile(r"M[^L]+(L[^L]+){7}$"))
+    line = page.locator(f"tf-scalar-card {LINE}").last
+    expect(line).to_have_attribute("d", re.compile(r"^M[^L]+(L[^L]+){7}$"))
     expect(page.locator("tf-scalar-card").first).to_contain_text("train/loss")
 
 
@@ -100,6 +101,7 @@ def pr_curves(page):
     card = page.locator("tf-pr-curve-card").first
     expect(card).to_contain_text("curve")
     expect(card).to_contain_text("step 7")
+    expect(card.locator(LINE).first).to_be_attached()
 
 
 @pytest.mark.parametrize(
