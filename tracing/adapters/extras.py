@@ -3,7 +3,9 @@
 import importlib
 from typing import Any
 
-_PACKAGES = {"PIL": "pillow"}
+from tracing.logs.extras import install_hint
+
+_EXTRAS = {"PIL": ("Pillow", "images"), "matplotlib": ("matplotlib", "plot")}
 
 
 def require(module: str, purpose: str) -> Any:
@@ -14,6 +16,9 @@ def require(module: str, purpose: str) -> Any:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != top:
             raise
-        package = _PACKAGES.get(top, top)
-        message = f"{purpose} needs {package}: pip install {package}"
+        if top in _EXTRAS:
+            package, extra = _EXTRAS[top]
+            message = f"{purpose} needs {package}; {install_hint(extra)}"
+        else:
+            message = f"{purpose} needs {top}: pip install {top}"
         raise ModuleNotFoundError(message, name=top) from error

@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+from tracing.logs.extras import install_hint
+
 OK = 0
 DAMAGED = 1
 FAILED = 2
@@ -35,6 +37,5 @@ def require(module: str, extra: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise UserError(
-            f"{purpose} needs {module.partition('.')[0]} ({error}); in the tracetype source "
-            f'folder, run: pip install ".[{extra}]"'
+            f"{purpose} needs {module.partition('.')[0]} ({error}); {install_hint(extra)}"
         ) from None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tracing.logs.extras import install_hint
 from tracing.logs.protos.summary_pb2 import Summary
 from tracing.logs.tensors import DATA_TYPE_NAMES, STRING, decode_tensor
 
@@ -52,7 +53,7 @@ class Image:
         try:
             import PIL.Image
         except ImportError as error:
-            raise ImportError("decoding pixels needs Pillow: pip install pillow") from error
+            raise ImportError(f"decoding pixels needs Pillow; {install_hint('images')}") from error
         with PIL.Image.open(io.BytesIO(self.data), formats=("PNG", "JPEG", "GIF")) as image:
             return np.atleast_3d(np.array(image.convert("RGB") if image.mode == "P" else image))
 

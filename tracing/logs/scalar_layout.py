@@ -39,6 +39,14 @@ class Layout:
     width: int
     plugins: tuple[str | None, ...]  # None for `simple_value`, and "" for a tensor that names none.
 
+    def split(self, joined: bytes) -> list[str]:
+        """Return the tags of one of `Rows.tags`, or raise UnicodeDecodeError."""
+        tags, at = [], 0
+        for start, end in self.tags:
+            tags.append(joined[at : at + end - start].decode())
+            at += end - start
+        return tags
+
 
 @dataclass
 class Rows:

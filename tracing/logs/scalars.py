@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tracing.logs.damage import Damage, OnDamage, Reporter, reporter
 from tracing.logs.decoding import SCALARS_PLUGIN, decode, is_one_number
 from tracing.logs.events import PARSE_ERRORS
+from tracing.logs.extras import install_hint
 from tracing.logs.paths import AnyPath
 from tracing.logs.protos.event_pb2 import Event, SessionLog
 from tracing.logs.runs import Progress, find_sources, read_sources
@@ -113,11 +114,7 @@ class _Points:
         return self._numbers.setdefault((tag, plugin), len(self._numbers) + 1)
 
     def _numbers_of(self, joined: bytes, layout: Layout) -> list[int]:
-        numbers, at = [], 0
-        for (start, end), plugin in zip(layout.tags, layout.plugins, strict=True):
-            numbers.append(self._number(joined[at : at + end - start].decode(), plugin))
-            at += end - start
-        return numbers
+        return list(map(self._number, layout.split(joined), layout.plugins))
 
     def _flatten(self, rows: Rows) -> _Columns:
         distinct = {tags: row for row, tags in enumerate(dict.fromkeys(rows.tags))}
@@ -217,5 +214,5 @@ def _pandas() -> Any:
     try:
         import pandas
     except ImportError as error:
-        raise ImportError("to_pandas() needs pandas: pip install pandas") from error
+        raise ImportError(f"to_pandas() needs pandas; {install_hint('pandas')}") from error
     return pandas

@@ -330,14 +330,14 @@ def test_bad_input_is_named_and_writes_nothing(tmp_path, call, message):
 
 
 @pytest.mark.parametrize(
-    ("module", "package", "call"),
+    ("module", "target", "call"),
     [
-        ("PIL.Image", "pillow", lambda w: w.add_video("t", np.ones((1, 1, 3, 2, 2)))),
-        ("matplotlib.backends.backend_agg", "matplotlib", lambda w: w.add_figure("t", None)),
+        ("PIL.Image", r'"\.\[images]"', lambda w: w.add_video("t", np.ones((1, 1, 3, 2, 2)))),
+        ("matplotlib.backends.backend_agg", r'"\.\[plot]"', lambda w: w.add_figure("t", None)),
         ("torch", "torch", lambda w: w.add_graph(None)),
     ],
 )
-def test_a_missing_extra_is_named(tmp_path, monkeypatch, module, package, call):
+def test_a_missing_extra_is_named(tmp_path, monkeypatch, module, target, call):
     monkeypatch.setitem(sys.modules, module, None)
-    with SummaryWriter(tmp_path) as writer, pytest.raises(ImportError, match=f"install {package}"):
+    with SummaryWriter(tmp_path) as writer, pytest.raises(ImportError, match=f"install {target}"):
         call(writer)

@@ -4,6 +4,7 @@ import io
 import os
 import random
 import struct
+import sys
 import wave
 
 import numpy as np
@@ -258,3 +259,16 @@ def test_a_malformed_value_names_its_tag(tmp_path, plugin):
     write(tmp_path, record(4, strings("odd", plugin, [1], b"x")))
     with pytest.raises(ValueError, match="'odd' at step 4"):
         decoded(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "call"),
+    [
+        ("pandas", "pandas", lambda: logs.Scalars().to_pandas()),
+        ("PIL.Image", "images", lambda: logs.Image(1, 1, b"").to_array()),
+    ],
+)
+def test_a_missing_extra_is_named(monkeypatch, module, extra, call):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=rf'pip install "\.\[{extra}]"'):
+        call()

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from tracing.logs.extras import install_hint
+
 T = TypeVar("T")
 
 RETRY_SECS = 10.0
@@ -148,10 +150,7 @@ def _resolve(url: str, **options: Any) -> tuple[Any, str]:
     try:
         import fsspec
     except ImportError as error:
-        raise ImportError(
-            f"the URL {url!r} needs fsspec; in the tracetype source folder, run: "
-            'pip install ".[remote]"'
-        ) from error
+        raise ImportError(f"the URL {url!r} needs fsspec; {install_hint('remote')}") from error
     try:
         system, root = fsspec.core.url_to_fs(url, **options)
     except ImportError as error:
