@@ -15,6 +15,7 @@ from tracing.cli.errors import DamageError, UserError
 from tracing.cli.terminal import Progress, note
 from tracing.logs.decoding import KINDS
 from tracing.logs.runs import is_database
+from tracing.logs.skimming import Skipped, skim_values
 
 _WARNINGS = 10
 _SUGGESTIONS = 8
@@ -70,7 +71,10 @@ def find_runs(location: str) -> dict[str, list[str]]:
     if not runs and is_database(location):
         raise UserError(f"the database {location!r} has no runs yet")
     if not runs:
-        raise UserError(f"no event files under {location!r}; their names contain 'tfevents'")
+        raise UserError(
+            f"no event files under {location!r}; their names contain 'tfevents'. A database is "
+            "read by its own path"
+        )
     return runs
 
 
@@ -136,7 +140,22 @@ class Selection:
         ):
             if runs[value.run] and tags[value.tag]:
                 yield value
-        tags.check(f" of kind {' or '.join(kinds)}" if kinds else "")
+        self._check_tags(kinds)
+
+    def skim(
+        self, kinds: Collection[str] | None, progress: Progress
+    ) -> Iterator[logs.Value | Skipped]:
+        """Do as `values`, but only count the scalars between two others of their tag."""
+        runs, tags = self._runs, self._tags
+        for each in skim_values(
+            self.logdir, kinds=kinds, on_damage=self.damaged, progress=progress
+        ):
+            if runs[each.run] and tags[each.tag]:
+                yield each
+        self._check_tags(kinds)
+
+    def _check_tags(self, kinds: Collection[str] | None) -> None:
+        self._tags.check(f" of kind {' or '.join(kinds)}" if kinds else "")
 
     def series(
         self, progress: Progress, resolve_restarts: bool
@@ -154,7 +173,7 @@ class Selection:
             for tag, series in tags.items()
             if self._runs[run] and self._tags[tag]
         ]
-        self._tags.check(" of kind scalar")
+        self._check_tags(["scalar"])
         return chosen
 
     def decode(self, value: logs.Value) -> Any:

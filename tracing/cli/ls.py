@@ -15,6 +15,7 @@ from tracing.cli.describe import brief, to_json
 from tracing.cli.errors import OK
 from tracing.cli.inputs import Selection, add_selection
 from tracing.cli.terminal import Progress, print_table
+from tracing.logs.skimming import Skipped
 
 
 @dataclass(slots=True)
@@ -53,7 +54,13 @@ def run(args: argparse.Namespace) -> int:
 def _gather(selection: Selection, kinds: list[str] | None) -> dict[str, list[_Tag]]:
     found: dict[tuple[str, str, str], _Tag] = {}
     with Progress("reading") as progress:
-        for value in selection.values(kinds, progress):
+        for value in selection.skim(kinds, progress):
+            if isinstance(value, Skipped):
+                seen = found[value.run, value.tag, "scalar"]
+                seen.count += value.values
+                seen.min_step = min(seen.min_step, value.min_step)
+                seen.max_step = max(seen.max_step, value.max_step)
+                continue
             key, step = (value.run, value.tag, value.kind), value.step
             tag = found.get(key)
             if tag is None:

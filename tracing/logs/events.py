@@ -51,12 +51,14 @@ def read_events(
     return (event for _, block in blocks for event in parse_events(block, report))
 
 
-def parse_events(block: Block, report: Reporter) -> Iterator[Event]:
-    """Yield the events of a block, and report the payloads that are none."""
-    parse = Event.FromString
-    for index, payload in enumerate(block.payloads):
+def parse_events(
+    block: Block, report: Reporter, indices: list[int] | None = None
+) -> Iterator[Event]:
+    """Yield a block's events, or those at `indices`, and report the payloads that are none."""
+    parse, payloads = Event.FromString, block.payloads
+    for index in range(len(payloads)) if indices is None else indices:
         try:
-            event = parse(payload)
+            event = parse(payloads[index])
         except PARSE_ERRORS:
             report(block.not_an_event(index))
         else:

@@ -8,6 +8,7 @@ from tracing.logs.damage import OnDamage, Reporter, reporter
 from tracing.logs.decoding import HPARAMS_START_TAG, KINDS, decode, kind_of
 from tracing.logs.events import parse_events
 from tracing.logs.paths import AnyPath
+from tracing.logs.protos.event_pb2 import Event
 from tracing.logs.protos.summary_pb2 import Summary
 from tracing.logs.runs import Follow, Progress, read_blocks
 from tracing.logs.sources import Block
@@ -50,10 +51,7 @@ def read_values(
 
     The other options are those of `read_events`.
     """
-    wanted = {kinds} if isinstance(kinds, str) else set(KINDS if kinds is None else kinds)
-    if unknown := wanted.difference(KINDS):
-        raise ValueError(f"unknown kind {unknown.pop()!r}; the kinds are {', '.join(KINDS)}")
-    report = reporter(on_damage)
+    wanted, report = wanted_kinds(kinds), reporter(on_damage)
     return _values(read_blocks(logdir, report, follow, progress), wanted, report)
 
 
@@ -66,21 +64,36 @@ def read_hparams(logdir: AnyPath, *, on_damage: OnDamage = "raise") -> dict[str,
     return runs
 
 
+def wanted_kinds(kinds: str | Collection[str] | None) -> set[str]:
+    """Return the kinds that a reader's `kinds` argument asks for."""
+    wanted = {kinds} if isinstance(kinds, str) else set(KINDS if kinds is None else kinds)
+    if unknown := wanted.difference(KINDS):
+        raise ValueError(f"unknown kind {unknown.pop()!r}; the kinds are {', '.join(KINDS)}")
+    return wanted
+
+
 def _values(
     blocks: Iterator[tuple[str, Block]], wanted: set[str], report: Reporter
 ) -> Iterator[Value]:
     plugins_by_run: dict[str, dict[str, str]] = {}
     for run, block in blocks:
         plugins = plugins_by_run.setdefault(run, {})
-        for event in parse_events(block, report):
-            step, wall_time = event.step, event.wall_time
-            for value in event.summary.value:
-                tag = value.tag or value.node_name
-                kind: str | None = "scalar"
-                if not value.HasField("simple_value"):
-                    # Some writers put metadata only on a tag's first value.
-                    if plugin := value.metadata.plugin_data.plugin_name:
-                        plugins[tag] = plugin
-                    kind = kind_of(value, plugins.get(tag, ""))
-                if kind is not None and kind in wanted:
-                    yield Value(run, tag, step, wall_time, kind, value)
+        yield from values_of(run, parse_events(block, report), plugins, wanted)
+
+
+def values_of(
+    run: str, events: Iterator[Event], plugins: dict[str, str], wanted: set[str]
+) -> Iterator[Value]:
+    """Yield the wanted values of a run's next events. `plugins` keeps each tag's latest plugin."""
+    for event in events:
+        step, wall_time = event.step, event.wall_time
+        for value in event.summary.value:
+            tag = value.tag or value.node_name
+            kind: str | None = "scalar"
+            if not value.HasField("simple_value"):
+                # Some writers put metadata only on a tag's first value.
+                if plugin := value.metadata.plugin_data.plugin_name:
+                    plugins[tag] = plugin
+                kind = kind_of(value, plugins.get(tag, ""))
+            if kind is not None and kind in wanted:
+                yield Value(run, tag, step, wall_time, kind, value)

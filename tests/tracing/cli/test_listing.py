@@ -1,10 +1,13 @@
 import math
+import random
 
 import numpy as np
+import pytest
 
 from tests.tracing.cli.support import HOSTILE, inert, scalar, write
 from tracing import summary
-from tracing.logs import Event
+from tracing.logs import Event, read_values
+from tracing.logs.skimming import Skipped, skim_values
 
 
 def test_ls(cli, runs):
@@ -77,3 +80,47 @@ def test_a_malformed_value_is_skipped(cli, tmp_path):
     out, err = cli("ls", ".")
     assert "(malformed)" in out and "good" in out and "cannot decode 'bad'" in err
     cli("ls", ".", "--strict", status=1)
+
+
+def mixed_events(rng):
+    """Scalars in every form, with tags that change their kind, and some bad records."""
+    for _ in range(rng.choice([2, 5])):
+        tags = rng.choices(["a", "b", "é"], k=rng.choice([1, 1, 1, 3]))
+        form = rng.choice(["simple", "simple", "scalars", "scalars", "", "", "other", "bad"])
+        for _ in range(rng.choice([1, 30, 30])):
+            event = Event(step=rng.randrange(-500, 500), wall_time=1 + rng.random())
+            for tag in tags:
+                value = event.summary.value.add(tag=tag)
+                if form in ("simple", "bad"):
+                    value.simple_value = rng.random()
+                    continue
+                value.tensor.dtype = 1
+                value.tensor.float_val.append(rng.random())
+                if form:
+                    value.metadata.plugin_data.plugin_name = form
+            data = event.SerializeToString()
+            yield data.replace(b"\n\x01a", b"\n\x01\xff") if form == "bad" else data
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_ls_counts_as_the_plain_reader_does(cli, tmp_path, seed):
+    rng = random.Random(seed)
+    for number in range(20):  # Each file is a block of its own.
+        events = list(mixed_events(rng))
+        if rng.random() < 0.5:
+            rng.shuffle(events)
+        write(tmp_path / "run", events).rename(tmp_path / f"run/{number}.tfevents")
+    expected, damage, seen = {}, [], []
+    for value in read_values(tmp_path, on_damage=damage.append):
+        expected.setdefault((value.tag, value.kind), []).append(value)
+    assert Skipped in set(map(type, skim_values(tmp_path, on_damage=seen.append)))
+    assert seen == damage
+    tags = cli("ls", ".", "--json").json()["runs"][0]["tags"]
+    assert [(tag["tag"], tag["kind"]) for tag in tags] == sorted(expected)
+    for tag in tags:
+        values = expected[tag["tag"], tag["kind"]]
+        steps = [value.step for value in values]
+        assert (tag["count"], tag["last_step"]) == (len(steps), steps[-1])
+        assert (tag["min_step"], tag["max_step"]) == (min(steps), max(steps))
+        assert tag["last_wall_time"] == values[-1].wall_time
+        assert tag["kind"] != "scalar" or tag["last_value"] == values[-1].decode()
