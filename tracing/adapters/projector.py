@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf import text_format
 
 from tracing.adapters.pictures import arranged, tiled
-from tracing.logs.paths import join, read_file, write_file
+from tracing.logs.paths import is_url, join, read_file, unchained, write_file
 from tracing.logs.protos.projector_pb2 import EmbeddingInfo, ProjectorConfig
 from tracing.summary.inputs import problem, real_array
 from tracing.summary.png import encode_png
@@ -82,6 +82,8 @@ def write_embedding(
         what = f"mat must have shape [points, features], not {matrix.shape}"
         raise ValueError(problem(tag, what, "Pass one row for each point."))
     folder = f"{step:05d}/{_folder(tag)}"
+    if is_url(logdir):
+        folder = unchained(folder)
     info = EmbeddingInfo(tensor_name=f"{tag}:{step:05d}", tensor_path=f"{folder}/tensors.tsv")
     files = {}
     if labels is not None:

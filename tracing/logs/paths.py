@@ -76,6 +76,11 @@ def location(path: AnyPath) -> str:
     return text if is_url(text) else local_path(text)
 
 
+def unchained(name: str) -> str:
+    """Return a name as `join` puts it under a URL, where "::" would start another file system."""
+    return name.replace("::", "%3A%3A")
+
+
 def join(logdir: AnyPath, *parts: str) -> str:
     """Return the path or URL of `parts` under `logdir`. An empty part adds nothing."""
     root = location(logdir)
@@ -85,7 +90,7 @@ def join(logdir: AnyPath, *parts: str) -> str:
     # In a chain such as "zip://runs::s3://bucket/a.zip", the first path is the innermost.
     start = root.index("://")
     path, chain, rest = root[start + 3 :].partition("::")
-    path = posixpath.join(path, *(part.lstrip("/") for part in parts))
+    path = posixpath.join(path, *(unchained(part.lstrip("/")) for part in parts))
     return f"{root[:start]}://{path}{chain}{rest}"
 
 

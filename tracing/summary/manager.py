@@ -10,7 +10,7 @@ from typing import Any, Self
 from tracing.engine.compilers import opaque
 from tracing.engine.marks import output, pure
 from tracing.logs.lifecycle import run_hooks
-from tracing.logs.paths import AnyPath, is_url, local_path, path_text
+from tracing.logs.paths import AnyPath, is_url, join, location, path_text
 from tracing.summary.lookups import lookup
 from tracing.summary.state import get_step
 from tracing.summary.writers import SummaryWriter, create_file_writer
@@ -118,10 +118,10 @@ class SummaryManager:
         if not callable(summary_fn):
             kind = type(summary_fn).__name__
             raise TypeError(f"summary_fn must be a function such as summary.scalar, not a {kind}.")
-        self._root = None if summary_dir is None else path_text(summary_dir)
+        self._root = None if summary_dir is None else location(summary_dir)
         if self._root is not None and not is_url(self._root):
             # Writers are made later, when the program may have changed directory.
-            self._root = os.path.abspath(local_path(self._root))
+            self._root = os.path.abspath(self._root)
         self._summary_fn = summary_fn
         self._global_step = global_step
         self._writers: dict[str, _LateWriter] = {}
@@ -135,7 +135,7 @@ class SummaryManager:
         writer = self._writers.get(path)
         if writer is None:
             root = self._root or ""
-            directory = posixpath.join(root, path) if path else root
+            directory = join(root, path) if path else root
             writer = self._writers.setdefault(path, _LateWriter(directory))
         return writer
 

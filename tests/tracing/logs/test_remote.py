@@ -7,7 +7,7 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from tests.tracing.logs.support import run_script, scalar, steps, wait_for
-from tracing import logs
+from tracing import SummaryManager, adapters, logs, summary
 from tracing.logs import paths, wire
 from tracing.logs.event_log import open_log
 from tracing.logs.remote import reader, store, uploader
@@ -156,3 +156,19 @@ def test_side_files(url, tmp_path_factory):
 def test_a_missing_extra_is_named(tmp_path):
     code = "sys.modules['fsspec'] = None\nopen_log('memory://a')"
     assert 'pip install ".[remote]"' in run_script(tmp_path, code, status=1).stderr
+
+
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+def test_a_name_starts_no_chain_of_file_systems(url, chain):
+    root = chain + url.replace("flaky", "memory")
+    with SummaryManager(root, summary.scalar, 0) as manager:
+        manager.write_summaries({"a": {"x": 1}, "a::b": {"x": 2}})
+    with adapters.SummaryWriter(root) as writer:
+        writer.add_scalars("m", {"a::b": 3, "a::c": 4})
+        writer.add_embedding([[1.0]], tag="e::f")
+    runs = logs.read_scalars(root)
+    found = {run: each.value.tolist() for run in runs for each in runs[run].values()}
+    assert found == {"a": [1], "a%3A%3Ab": [2], "m_a%3A%3Ab": [3], "m_a%3A%3Ac": [4]}
+    vectors = paths.read_file(root, "projector_config.pbtxt").split(b'tensor_path: "')[1]
+    relative = vectors.split(b'"')[0].decode()
+    assert MemoryFileSystem().cat_file(f"{url.replace('flaky', 'memory')}/{relative}") == b"1.0\n"
