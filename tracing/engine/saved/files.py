@@ -26,6 +26,7 @@ AnyPath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _FOLDER = re.compile(r"data-[0-9a-f]{16}")
 _NAME = re.compile(r"function\.pb(txt)?|assets/(?!\.\.?\Z)[^/\\\0]+")
 _MAX_MANIFEST = 1 << 24
+_SHORTENED_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:[/\\]")  # By pathlib. One letter is a drive.
 
 
 class Contents(NamedTuple):
@@ -37,9 +38,11 @@ class Contents(NamedTuple):
 
 
 def local_path(path: AnyPath) -> Path:
-    """Return any kind of path as a `Path`. A URL is a `ValueError`."""
-    text = os.fsdecode(path)
-    if "://" in text:
+    """Return any kind of path as a `Path`. A URL other than `file://` is a `ValueError`."""
+    text = os.fsdecode(path).removeprefix("file://")
+    if not text:
+        raise ValueError("The path is empty. Use '.' for the current directory.")
+    if "://" in text or _SHORTENED_URL.match(text):
         raise ValueError(f"{text!r} is a URL. Saved functions and their assets are local files.")
     return Path(text)
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -142,3 +143,13 @@ def test_timestamped_saves_never_collide(tmp_path):
         paths = list(pool.map(lambda f: tracing.save(f, tmp_path, timestamped=True), functions))
     assert [tracing.load(path)(0) for path in paths] == list(range(6))
     assert sorted(os.listdir(tmp_path)) == sorted(str(int(path.name)) for path in paths)
+
+
+def test_a_url_never_becomes_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for place in "memory://a/b", Path("memory://a/b"), b"", "file://":
+        with pytest.raises(ValueError, match=r"is a URL|is empty"):
+            tracing.save(adder(1), place)
+    assert not os.listdir()
+    assert tracing.save(adder(1), f"file://{tmp_path}/f") == tmp_path / "f"
+    assert tracing.load(f"file://{tmp_path}/f")(0) == 1
