@@ -48,6 +48,10 @@ def _entries(step: Any, values: Mapping[str, Any]) -> list[tuple[str, int, Any]]
     return [(tags[index], step, value) for index, value in enumerate(values.values())]
 
 
+def _by_tag(options: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {} if options is None else {as_tag(key): each for key, each in options.items()}
+
+
 class MetricWriter:
     """Writes dicts of metrics to `logdir`, a path or a URL. With None it discards them."""
 
@@ -84,9 +88,9 @@ class MetricWriter:
         self, step: Any, arrays: Mapping[str, Any], num_buckets: Mapping[str, int] | None = None
     ) -> None:
         """Write histograms, with 30 buckets unless `num_buckets` has a number for the key."""
+        buckets = _by_tag(num_buckets)
         for tag, at, value in _entries(step, arrays):
-            buckets = None if num_buckets is None else num_buckets.get(tag)
-            emit(self._run, tag, at, encode_histogram(tag, value, buckets))
+            emit(self._run, tag, at, encode_histogram(tag, value, buckets.get(tag)))
 
     def write_hparams(self, hparams: Any) -> None:
         """Write the run's settings. Nested ones get names joined by dots."""
@@ -96,9 +100,9 @@ class MetricWriter:
         self, step: Any, values: Mapping[str, Any], metadata: Mapping[str, Any] | None = None
     ) -> None:
         """Write arrays as they are, each with its SummaryMetadata, or that message's bytes."""
+        own = _by_tag(metadata)
         for tag, at, value in _entries(step, values):
-            own = None if metadata is None else metadata.get(tag)
-            emit(self._run, tag, at, encode_value(tag, value, own))
+            emit(self._run, tag, at, encode_value(tag, value, own.get(tag)))
 
     @output
     def flush(self) -> None:

@@ -13,6 +13,7 @@ from tracing.cli import check, convert, export, ls, plot, repair, tail
 from tracing.cli.errors import DAMAGED, FAILED, INTERRUPTED, OK, PIPE_CLOSED, UserError, explain
 from tracing.cli.terminal import escape, note
 from tracing.logs.damage import DataLossError
+from tracing.logs.paths import AnyPath, path_text
 
 
 class Command(Protocol):
@@ -66,13 +67,14 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[AnyPath] | None = None) -> int:
     """Run a command line, by default this process's, and return its exit status."""
+    words = None if argv is None else list(map(path_text, argv))
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _run(argv)
+        status = _run(words)
         sys.stdout.flush()
         return status
     except BrokenPipeError:

@@ -20,8 +20,8 @@ def test_tensorboard_reads_every_kind(tmp_path):
         writer.write_videos(7, {"clip": pictures})
         writer.write_audios(7, {"clips": jnp.full((4, 2, 1), 0.5)}, sample_rate=8000)
         writer.write_texts(7, {"note": "é"})
-        writer.write_histograms(7, {"a": jnp.arange(5), "b": jnp.arange(5)}, {"a": 4})
-        writer.write_summaries(7, {"raw": jnp.arange(3)}, {"raw": metadata})
+        writer.write_histograms(7, {b"a": jnp.arange(5), "b": jnp.arange(5)}, {b"a": 4})
+        writer.write_summaries(7, {b"raw": jnp.arange(3)}, {b"raw": metadata})
         writer.write_hparams({"optimizer": {"rate": 0.5}})
     run = EventAccumulator(str(tmp_path)).Reload()
 

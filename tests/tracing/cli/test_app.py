@@ -8,7 +8,7 @@ import pytest
 
 from tests.tracing.cli.support import HOSTILE, ROOT, flip, image, inert, scalar, start, write
 from tracing.cli import terminal
-from tracing.cli.app import COMMANDS
+from tracing.cli.app import COMMANDS, main
 
 READERS = ["ls", "tail", "plot", "export"]
 
@@ -170,3 +170,8 @@ def test_memory_does_not_follow_the_log(tmp_path):
 
 def test_version(cli):
     assert cli("--version").out.startswith("tracing (tracetype ")
+
+
+def test_arguments_may_be_paths_or_bytes(runs, capsys):
+    assert main(["ls", runs, b"--tag", b"acc*"]) == 0
+    assert "acc [top 1]" in capsys.readouterr().out
