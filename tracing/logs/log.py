@@ -103,7 +103,7 @@ class Log:
             self._spill()
 
     def before_flush(self, callback: Callable[[], object]) -> None:
-        """Call `callback` before every explicit flush or close of this log, and at exit."""
+        """Call `callback` before this log is flushed, closed or collected, and at exit."""
         self._hooks.append(callback)
 
     def flush(self) -> None:
@@ -144,6 +144,12 @@ class Log:
         # Not closed: another finalizer of the same garbage may still log.
         self._max_queue = 0
         self._write_through()
+        try:
+            # Only its own hooks, which are garbage too: the process's may wait for other threads.
+            for hook in () if self.closed else self._hooks:
+                hook()
+        except Exception as error:
+            lifecycle.report(error)
         if self._pending or self._batch:
             try:
                 self._exclusively(self._drain)

@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import gc
 import inspect
 import itertools
 import threading
@@ -14,7 +15,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.data import DataLoader, TensorDataset
 
 from tests.tracing.summary.reading import events_in
-from tracing import StatsAggregator, summary
+from tracing import StatsAggregator, logs, summary
 from tracing.summary import iterables, series
 
 
@@ -166,6 +167,13 @@ def test_pushes_once_a_second_and_at_the_end(tmp_path, clock):
     assert len(list(wrapped)) == 25
     found = [(event.step, event.summary.value[0].histo.num) for event in events_in(tmp_path)]
     assert found == [(11, 11), (21, 21), (25, 25)]
+
+
+@pytest.mark.parametrize("create", [summary.create_file_writer, summary.create_db_writer])
+def test_dropped_with_its_writer(tmp_path, clock, create):
+    list(StatsAggregator(create(tmp_path / "log")).latency_stats(range(25), "t"))
+    gc.collect()
+    assert [value.step for value in logs.read_values(tmp_path / "log")] == [25]
 
 
 def test_table():
