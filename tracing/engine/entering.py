@@ -2,15 +2,16 @@
 
 import operator
 import sys
-from types import CellType, FunctionType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
+from tracing.engine import placeholder
 from tracing.engine.graph import name_of
-from tracing.engine.knowledge import is_library_file, is_ours
+from tracing.engine.knowledge import is_library_file, is_ours, is_singleton
 from tracing.engine.pending import CONSTANTS
 from tracing.engine.placeholder import Traced
 from tracing.engine.recorder import Recorder
-from tracing.engine.scan import scan
+from tracing.engine.scan import IDENTITY, Findings, scan
 from tracing.engine.tape import TracedNames
 
 MAX_DEPTH = 40
@@ -84,6 +85,23 @@ def _default(recorder: Recorder, function: Traced, table: str, key: int | str) -
     return recorder.hand(recorder.read(operator.getitem, defaults, key))
 
 
+def _prepare_for_is(recorder: Recorder, copy: FunctionType, findings: Findings) -> None:
+    """Make sure that `is`, which no placeholder sees, answers as it would for the real values."""
+    recorder.require(bare_bools=findings.tests_bools, singletons=bool(findings.singletons))
+    if findings.reads_class and recorder.terms.singletons:
+        # On a string or a local list this gives the real class, not its placeholder.
+        recorder.refuse("__class__ in a call that also uses `is`", "write type(x)")
+    cells = dict(zip(copy.__code__.co_freevars, copy.__closure__ or (), strict=True))
+    for load, name, *attributes in sorted(findings.singletons):
+        value = copy.__globals__[name] if load == "LOAD_GLOBAL" else cells[name].cell_contents
+        for attribute in attributes:
+            if not issubclass(type(placeholder.real(value)), type | ModuleType):
+                recorder.refuse(*IDENTITY)
+            value = getattr(value, attribute)
+        if value is not None and not is_singleton(placeholder.real(value)):
+            recorder.refuse(*IDENTITY)
+
+
 def enter(
     recorder: Recorder, function: Traced, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
@@ -93,7 +111,8 @@ def enter(
     if not (function.constant and is_ours(real)):
         recorder.know_class(function)
         recorder.guard(operator.is_, recorder.read(getattr, function, "__code__"), code)
-    if reason := scan(code):
+    findings = scan(code)
+    if reason := findings.refusal:
         if is_library_file(code.co_filename):
             recorder.refuse(f"a call of {name_of(real)}, which involves {reason.cause}")
         recorder.give_up(reason)
@@ -101,6 +120,7 @@ def enter(
         recorder.refuse(f"calls nested more than {MAX_DEPTH} deep")
 
     copy = FunctionType(code, _globals_of(recorder, function), closure=_cells(recorder, function))
+    _prepare_for_is(recorder, copy, findings)
     if real.__defaults__:
         count = code.co_argcount
         copy.__defaults__ = tuple(

@@ -111,6 +111,11 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
     return MISSING
 
 
+def is_singleton(value: Any) -> bool:
+    """Tell whether a value is of a sort that code tells apart with `is`."""
+    return type(value) is object or issubclass(type(value), type | enum.Enum)
+
+
 def hashes_by_identity(value: Any) -> bool:
     """Tell whether a dict can hold this key without running the user's code."""
     return class_attribute(type(value), "__hash__") is vars(object)["__hash__"]

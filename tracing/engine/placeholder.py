@@ -49,6 +49,9 @@ class Placeholder:
     __slots__ = ("traced",)
 
     def __new__(cls, traced: Traced) -> "Placeholder":
+        existing: Placeholder | None = traced.recorder.singletons.get(id(traced.value))
+        if existing is not None:
+            return existing
         number = type(traced.value) in (int, float, bool)
         self = object.__new__(Placeholder if number else IndexablePlaceholder)
         _slot.__set__(self, traced)

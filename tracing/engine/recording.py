@@ -17,7 +17,7 @@ from tracing.engine.primitives import call_method
 from tracing.engine.recorder import Effect, Recorder
 from tracing.engine.rules import load_rules
 from tracing.engine.source import relay_for
-from tracing.engine.tape import TracedNames
+from tracing.engine.tape import Terms, TracedNames
 
 _P = inspect.Parameter
 
@@ -56,10 +56,12 @@ def record(
     types: Sequence[TraceType],
     values: Sequence[Any],
     exact: bool,
+    terms: Terms | None = None,
 ) -> Recording:
     """Record a call. `types` and `values` go with the declared `parameters`."""
     load_rules()
     recorder = Recorder(start)
+    recorder.terms = terms or recorder.terms
     recorder.outer_frame = sys._getframe()
     inputs = Inputs(recorder, exact)
     recording = Recording(Graph(name_of(function), [], []))
@@ -78,6 +80,8 @@ def record(
         recorder.raised = recorder.raised or not _blames_a_placeholder(error)
     finally:
         recorder.close()
+    if recorder.new_terms:
+        return record(function, start, parameters, types, values, exact, recorder.new_terms)
     graph = recording.graph
     graph.refusal = recorder.refusal
     graph.nodes = [node for node in recorder.nodes if node.op != "effect" or not graph.refusal]

@@ -3,6 +3,7 @@
 import dis
 import inspect
 import weakref
+from dataclasses import dataclass, field
 from types import CodeType
 
 from tracing.engine.errors import KEEP_OUTSIDE, Reason, Site
@@ -41,6 +42,10 @@ _WAYS_OUT = frozenset(
 )
 
 _STORE = ("a store to a global or nonlocal name", "keep the value in an attribute or a Variable")
+IDENTITY = (
+    "`is` with something other than None, a bool, or the name of a class, enum member or sentinel",
+    "compare with == or isinstance",
+)
 _IMPORT = ("an import inside the function", "import at the top of the module")
 _MATCH = ("a match statement", "use if and isinstance")
 _REFUSED = {
@@ -56,8 +61,21 @@ _REFUSED = {
 _GENERATOR = inspect.CO_GENERATOR
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
 
+
+@dataclass
+class Findings:
+    """What the scan has seen in a function and in those that it defines."""
+
+    refusal: Reason | None = None
+    # Whether it has `is True` or `is False`.
+    tests_bools: bool = False
+    # The dotted names that it has after `is`. Each starts with the opcode that loads it.
+    singletons: set[tuple[str, ...]] = field(default_factory=set)
+    reads_class: bool = False
+
+
 # By id, because equal code objects may come from different files.
-_verdicts: dict[int, tuple[weakref.ref[CodeType], Reason | None]] = {}
+_findings: dict[int, tuple[weakref.ref[CodeType], Findings]] = {}
 
 
 def start_of(code: CodeType) -> Site:
@@ -65,25 +83,25 @@ def start_of(code: CodeType) -> Site:
     return Site(code.co_filename, code.co_firstlineno, code.co_name)
 
 
-def scan(code: CodeType) -> Reason | None:
-    """Return why the recorder cannot enter this code, if it cannot."""
+def scan(code: CodeType) -> Findings:
+    """Find out whether the recorder can enter this code, and on what terms."""
     key = id(code)
-    if key not in _verdicts:
-        forget = _verdicts.pop
-        reference = weakref.ref(code, lambda _: forget(key, None))
-        _verdicts[key] = reference, _scan(code, frozenset(code.co_freevars))
-    return _verdicts[key][1]
+    if key not in _findings:
+        forget, found = _findings.pop, Findings()
+        found.refusal = _scan(code, frozenset(code.co_freevars), found)
+        _findings[key] = weakref.ref(code, lambda _: forget(key, None)), found
+    return _findings[key][1]
 
 
 def scan_decorated(code: CodeType) -> Reason | None:
-    """Like `scan`, for the decorated function itself, whose body must run during the call."""
+    """Return why no call of a decorated function can be traced, if that is so."""
     if code.co_flags & _GENERATOR:
         remedy = "decorate a function that the generator calls"
         return Reason("a generator function", start_of(code), remedy)
-    return scan(code)
+    return scan(code).refusal
 
 
-def _scan(code: CodeType, outside: frozenset[str]) -> Reason | None:
+def _scan(code: CodeType, outside: frozenset[str], found: Findings) -> Reason | None:
     """`outside` names the cells that outlive the call."""
     if code.co_flags & _ASYNC:
         return Reason("an async function", start_of(code), "decorate a function that it calls")
@@ -91,23 +109,24 @@ def _scan(code: CodeType, outside: frozenset[str]) -> Reason | None:
     line = code.co_firstlineno
     for index, step in enumerate(steps):
         line = (step.positions and step.positions.lineno) or line
-        if objection := _objection(steps, index, outside):
+        if objection := _objection(steps, index, outside, found):
             return Reason(objection[0], Site(code.co_filename, line, code.co_name), objection[1])
     for inner in code.co_consts:
         if isinstance(inner, CodeType) and (
-            reason := _scan(inner, outside.intersection(inner.co_freevars))
+            reason := _scan(inner, outside.intersection(inner.co_freevars), found)
         ):
             return reason
     return None
 
 
 def _objection(
-    steps: list[dis.Instruction], index: int, outside: frozenset[str]
+    steps: list[dis.Instruction], index: int, outside: frozenset[str], found: Findings
 ) -> tuple[str, str] | None:
     step = steps[index]
     name = step.opname
     if name in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _WAYS_OUT:
         return f"a read of {step.argval}", KEEP_OUTSIDE
+    found.reads_class |= name in ("LOAD_ATTR", "LOAD_METHOD") and step.argval == "__class__"
     if name in _FOLLOWED or (name == "CALL_INTRINSIC_1" and step.argrepr in _INTRINSICS):
         return None
     if name in ("STORE_DEREF", "DELETE_DEREF"):
@@ -117,21 +136,34 @@ def _objection(
             return None
         return "a try statement", "test the condition with if, or catch around the call"
     if name == "IS_OP":
-        # A jump target may be reached with another operand: `a is (b if c else None)`.
-        if not step.is_jump_target and _loads_none(steps[index - 1]):
-            return None
-        if _tests_builtin(steps, index):
-            return None
-        return "`is` with something other than None", "compare with == or isinstance"
+        followed = _tests_builtin(steps, index) or _note_operand(steps, index, outside, found)
+        return None if followed else IDENTITY
     return _REFUSED.get(
         name, (f"the opcode {name}, which the recorder does not know", KEEP_OUTSIDE)
     )
 
 
-def _loads_none(step: dis.Instruction) -> bool:
-    if step.opname == "LOAD_COMMON_CONSTANT":
-        return step.argrepr == "None"
-    return step.opname == "LOAD_CONST" and step.argval is None
+def _note_operand(
+    steps: list[dis.Instruction], index: int, outside: frozenset[str], found: Findings
+) -> bool:
+    """Note what stands to the right of an `is`. Return false unless the bytecode tells."""
+    attributes: list[str] = []
+    # A jump target may be reached with another operand: `a is (b if c else None)`.
+    while not steps[index].is_jump_target:
+        index -= 1
+        step = steps[index]
+        if step.opname == "LOAD_ATTR":
+            attributes.insert(0, step.argval)
+        elif step.opname == "LOAD_GLOBAL" or (
+            step.opname == "LOAD_DEREF" and step.argval in outside
+        ):
+            found.singletons.add((step.opname, step.argval, *attributes))
+            return True
+        else:
+            constant = step.opname in ("LOAD_CONST", "LOAD_COMMON_CONSTANT") and not attributes
+            found.tests_bools |= constant and step.argrepr in ("True", "False")
+            return constant and step.argrepr in ("None", "True", "False")
+    return False
 
 
 def _tests_builtin(steps: list[dis.Instruction], index: int) -> bool:

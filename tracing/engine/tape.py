@@ -5,12 +5,20 @@ import sys
 import weakref
 from collections.abc import Callable, Hashable
 from types import FrameType, ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from tracing.engine import primitives
 from tracing.engine.errors import KEEP_OUTSIDE, Reason, Refusal, Site
 from tracing.engine.graph import Node, Op, argument_key, name_of
-from tracing.engine.knowledge import NUMBERS, Kind, is_lasting, is_library_file, is_ours, role_of
+from tracing.engine.knowledge import (
+    NUMBERS,
+    Kind,
+    is_lasting,
+    is_library_file,
+    is_ours,
+    is_singleton,
+    role_of,
+)
 from tracing.engine.placeholder import Placeholder, Traced
 from tracing.engine.rules import RULES
 
@@ -19,6 +27,15 @@ MAX_NODES = 20_000
 
 class TracedNames(dict[str, Any]):
     """The class of an entered function's globals, by which its frames are recognised."""
+
+
+class Terms(NamedTuple):
+    """How values are handed over. Each costs guards, so a recording asks for it only at need."""
+
+    # Bools are bare, so that `is True` works.
+    bare_bools: bool = False
+    # A class, an enum member or a sentinel has one placeholder, so that `is` works on those.
+    singletons: bool = False
 
 
 def _node_of(arg: Any) -> Any:
@@ -34,6 +51,10 @@ class Tape:
 
     def __init__(self, start: Site) -> None:
         self.start = start
+        self.terms = Terms()
+        # Set if the recording has ended only in order to start again on these terms.
+        self.new_terms: Terms | None = None
+        self.singletons: dict[int, Placeholder] = {}
         self.nodes: list[Node] = []
         self.modes: tuple[Callable[[], Any], ...] = ()
         self.scope = ""
@@ -47,6 +68,7 @@ class Tape:
     def close(self) -> None:
         """Let go of every real value."""
         self._reads.clear()
+        self.singletons.clear()
         self.outer_frame = None
 
     def _place(self) -> tuple[Site, str]:
@@ -79,6 +101,13 @@ class Tape:
         """Like `refuse`, for a reason that has its own line."""
         self.refusal = self.refusal or reason
         raise Refusal
+
+    def require(self, bare_bools: bool, singletons: bool) -> None:
+        """Go on if values have been handed over on these terms, or else ask to start again."""
+        terms = Terms(bare_bools or self.terms.bare_bools, singletons or self.terms.singletons)
+        if terms != self.terms:
+            self.new_terms = terms
+            self.refuse("`is`")
 
     def run(self, target: Callable[..., Any], /, *values: Any, **keywords: Any) -> Any:
         """Make a real call. C code in between might swallow its exception, so that ends it all."""
@@ -195,6 +224,14 @@ class Tape:
             return None
         if type(value) is str:
             return self.exactly(traced)
+        if self.terms.bare_bools and traced.kind in (Kind.NUMBER, Kind.ARRAY):
+            if type(value) is bool:
+                self.guard(operator.is_, traced, value)
+                return value
+            self.know_class(traced)
+        if self.terms.singletons and is_singleton(value):
+            self.pin(traced, weakly=not (type(value) is object or _belongs_to_library(value)))
+            return self.singletons.setdefault(id(value), Placeholder(traced))
         if not traced.class_known and (outside or traced.kind is Kind.OBJECT):
             if traced.kind is Kind.NUMBER:
                 self.guard(primitives.has_class_among, traced, NUMBERS)

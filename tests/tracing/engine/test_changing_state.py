@@ -27,6 +27,13 @@ NUMPY = [
     ("items[0] = 1\nreturn Record(y, items)", "pass"),
     ("counter.assign_add(1)\nreturn Point(counter, 1)", "pass"),
     ("v = [1]\nitems.append(v)\ntotal.assign(x)\nv[0] = 2", "pass"),
+    ("return (obj.k > 0) is True, obj.k is False", "A.obj.k = np.float32(1)"),
+    ("return obj.k is True, type(obj.k) is bool", "A.obj.k = True"),
+    ("return obj.k is Box, obj.k is not math", "A.obj.k = Box"),
+    ("return obj.k is Box, obj.__class__ is Box", "A.obj.k = Box"),
+    ("return name.__class__ is str", "pass"),
+    ("return obj.log is HISTORY", "A.obj.log = HISTORY"),
+    ("return obj.k is Box, [obj.k][0] is Box, max([obj.k]) is Box", "A.obj.k = Box"),
     ("v = obj.k * 2\nreturn v is None, isinstance(obj.k, float)", "A.obj.k = arr(2)"),
 ]
 TORCH = [

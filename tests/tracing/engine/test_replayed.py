@@ -123,6 +123,20 @@ def branches(s, x, step):
     return 1 if len(x) > 3 else 2
 
 
+UNSET = object()
+
+
+def scale_of(mode, scale=UNSET):
+    return 1 if scale is UNSET or mode is not Mode.TRAIN else scale
+
+
+@body
+def identities(s, x, step):
+    even = step % 2 == 0
+    kinds = [type(v) is float for v in (x[0], x[0].item(), "a", [])]
+    return even is True, (x[0] > 2) is False, kinds, scale_of(s.mode), scale_of(s.mode, 3)
+
+
 @body
 def blocks(s, x, step):
     with summary.name_scope("a"), summary.record_if(step % 2 == 0):
