@@ -132,6 +132,10 @@ class Dispatcher:
         """
         raise NotImplementedError(f"{type(self).__name__} must define build(entry).")
 
+    def type_of(self, index: int, value: Any, context: TracingContext) -> TraceType:
+        """Return the type of the value of the declared parameter at `index`."""
+        return from_value(value, context, name=self.names[index])
+
     def admit(self, values: Values, cause: str) -> Target | None:
         """Return `None` to let a miss make an entry, or else the target for just this call."""
         return None
@@ -268,8 +272,7 @@ class Dispatcher:
     def _request(self, values: Values, calling: bool, fingerprint: int | None = None) -> _Request:
         context = TracingContext(not calling, max_leaves=self._max_leaves)
         observer = context.deletion_observer
-        pairs = zip(self.names, values, strict=True)
-        types = tuple([from_value(value, context, name=name) for name, value in pairs])
+        types = tuple([self.type_of(index, value, context) for index, value in enumerate(values)])
         # Only a live weak reference calls back, and an entry's own may come from an older call.
         witness: list[object] = [types]
         if not calling:  # Specs bring weak references that report to other observers.

@@ -150,7 +150,10 @@ def _of_object(recorder: Recorder, traced: Traced, name: str) -> Any:
         return _bound(recorder, traced, name)
     elif type(member) is functools.cached_property:
         recorder.decide(operator.contains, recorder.read(vars, traced), name)
-        recorder.refuse(f"the first read of the cached property {name}", "read it once beforehand")
+        descriptor = class_member(recorder, traced, name)
+        computed = recorder.hand(recorder.read(getattr, descriptor, "func"))(Placeholder(traced))
+        store(recorder, traced, name, computed, vars(object)["__setattr__"])
+        return computed
     elif not _is_quiet(member) and not (isinstance(value, enum.Enum) and name in ("name", "value")):
         recorder.refuse(f"the attribute {name}, which a {name_of(type(member))} computes")
 

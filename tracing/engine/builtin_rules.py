@@ -2,7 +2,6 @@
 
 import collections
 import inspect
-import io
 import sys
 from types import FunctionType
 from typing import Any
@@ -11,7 +10,7 @@ from tracing.engine.attributes import get_attribute, has_attribute, set_attribut
 from tracing.engine.calls import shown
 from tracing.engine.containers import length
 from tracing.engine.graph import name_of
-from tracing.engine.knowledge import NUMBERS, Kind, class_attribute
+from tracing.engine.knowledge import NUMBERS, Kind, class_attribute, is_lasting
 from tracing.engine.operators import convert
 from tracing.engine.pending import CONSTANTS
 from tracing.engine.placeholder import Traced, real, traced_of
@@ -198,8 +197,9 @@ def _print(
     recorder: Recorder, function: Any, /, *args: Any, file: Any = None, **kwargs: Any
 ) -> None:
     keywords = {key: shown(recorder, arg, print) for key, arg in kwargs.items()}
+    stream = recorder.read(getattr, sys, "stdout") if file is None else recorder.lower(file)
     if file is not None:
-        keywords["file"] = recorder.lower(file)
-        if not issubclass(type(real(file)), io.TextIOWrapper | io.StringIO):
-            recorder.refuse(f"a print to a {name_of(type(real(file)))}")
+        keywords["file"] = stream
+    if not is_lasting(recorder.know_class(stream)):
+        recorder.refuse(f"a print to a {name_of(type(stream.value))}, a class of your own")
     recorder.defer(print, *[shown(recorder, arg, print) for arg in args], **keywords)

@@ -1,6 +1,7 @@
 """Rules for calls: which become one node, which are entered, and which are refused."""
 
 import functools
+import logging
 from collections.abc import Callable
 from types import FunctionType, GeneratorType, MethodDescriptorType, MethodType
 from typing import Any
@@ -14,10 +15,11 @@ from tracing.engine.containers import call_container_method, iterate, replace_in
 from tracing.engine.entering import enter, fixed_part
 from tracing.engine.graph import name_of
 from tracing.engine.knowledge import Kind, class_attribute, role_of
-from tracing.engine.pending import CONSTANTS
+from tracing.engine.pending import CONSTANTS, EVERYTHING
 from tracing.engine.placeholder import Block, Placeholder, Traced, handles, traced_of
 from tracing.engine.recorder import Recorder
 from tracing.engine.rules import ROLE_RULES, RULES, rule_for_role
+from tracing.engine.stock import is_stock_logger, is_stock_module
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -169,6 +171,14 @@ def _clock(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> A
 @rule_for_role("reader")
 def _reader(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     operands = [recorder.lower(arg) for arg in args]
+    if function.__qualname__.startswith("Module.") and operands:
+        # A hook can come at any time. The classes of a model's parts are looked at only now.
+        if function.__name__ == "state_dict":
+            stock = recorder.decide(is_stock_module, operands[0], True)
+        else:
+            stock = is_stock_module(operands[0].value, False)
+        if not stock:
+            recorder.refuse(f"{function.__name__} of a module with hooks or overrides of its own")
     result = recorder.record(
         function, *operands, **{k: recorder.lower(v) for k, v in kwargs.items()}
     )
@@ -220,4 +230,10 @@ def _output(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> 
     receiver = [recorder.lower(args[0])] if is_method else []
     operands = [shown(recorder, arg, function) for arg in args[is_method:]]
     keywords = {key: shown(recorder, arg, function) for key, arg in kwargs.items()}
+    if function.__module__ == "logging":
+        logger = receiver[0] if receiver else recorder.constant(logging.root)
+        if not recorder.decide(is_stock_logger, logger):
+            recorder.refuse("a logger with a handler, filter or formatter of your own")
+    elif receiver and function not in marks.OUTPUTS:
+        recorder.pending.stores.append((receiver[0], EVERYTHING, None))
     recorder.defer(function, *receiver, *operands, **keywords)

@@ -6,7 +6,8 @@ from typing import Any
 
 from function_cache import FunctionType
 from function_cache.entry import Entry
-from tracetype import TraceType, TracingContext, diff, from_value
+from tracetype import TraceType, TracingContext, VariableSpec, diff, from_value
+from tracetype.arrays import library_of
 from tracing.engine.graph import Graph
 from tracing.engine.inputs import Examples
 from tracing.engine.paths import Path
@@ -88,13 +89,18 @@ class ConcreteFunction:
 
 def concrete_function(runner: Runner, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
     """Return the entry for these values or specs, traced but not called: nothing is written."""
+    if runner.names[:1] == ("self",) and "self" not in kwargs and (not args or _is_data(args[0])):
+        raise TypeError(
+            f"get_concrete_function of the method {runner.start.function} needs the object first, "
+            "as in obj.method.get_concrete_function(obj, x). So does the function that it returns."
+        )
     if (
         runner.input_types is not None
         and not kwargs
         and len(args) <= runner.input_types.count(None)
     ):
         args, kwargs = runner.split((*args, *runner.input_types[len(args) :]))
-    values = runner.bind(args, kwargs)
+    values = tuple(map(_as_variable, runner.bind(args, kwargs)))
     entry = runner.entry_for(values)
     examples = runner.cast([_example(value) for value in values])
     load_rules()
@@ -102,6 +108,17 @@ def concrete_function(runner: Runner, /, *args: Any, **kwargs: Any) -> ConcreteF
         for rehearsal in REHEARSALS:
             stack.enter_context(rehearsal())
         return ConcreteFunction(runner, entry, entry.state.rehearse(examples))
+
+
+def _is_data(value: Any) -> bool:
+    return isinstance(value, TraceType | int | float | str) or library_of(value) is not None
+
+
+def _as_variable(value: Any) -> Any:
+    """Replace the spec of a variable by one, which typing will then give its alias id."""
+    if isinstance(value, VariableSpec) and value.shape is not None and None not in value.shape:
+        return value.placeholder_value(Examples()) if value.alias_id is None else value
+    return value
 
 
 def _example(value: Any) -> Any:

@@ -3,12 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast, overload
 
 from function_cache.inspection import CacheInfo, Explanation
 from tracing.engine.compilers import name_as_stored, opaque, transparent
 from tracing.engine.concrete import ConcreteFunction, concrete_function
+from tracing.engine.lookalike import Lookalike
 from tracing.engine.runner import Runner
+
+_RUNS_LATER = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -130,11 +134,11 @@ def _equipped(runner: Runner) -> Function[..., Any]:
         pretty_printed_concrete_signatures=signatures,
         experimental_get_tracing_count=lambda: runner.traces,
     )
-    if inspect.iscoroutinefunction(runner.fn) and hasattr(inspect, "markcoroutinefunction"):
-        inspect.markcoroutinefunction(runner.wrapper)
     if runner.casts:
         opaque(runner.wrapper)  # The plain function would get its arguments uncast.
     else:
         transparent(runner.wrapper, runner.fn)
     name_as_stored(runner.wrapper, globals())
+    if type(runner.fn) is FunctionType and runner.fn.__code__.co_flags & _RUNS_LATER:
+        return cast(Function[..., Any], Lookalike(runner.wrapper, runner.fn))
     return cast(Function[..., Any], runner.wrapper)

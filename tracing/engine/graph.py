@@ -28,6 +28,8 @@ class Node:
     modes: tuple[Callable[[], Any], ...] = ()
     # Never merged with an equal call: a clock reading, or a copy that is about to be changed.
     unique: bool = False
+    # The user threw its result away at once, so it is there for the error that it may raise.
+    is_check: bool = False
     # For a dict whose keys and their order are fixed by its argument's type.
     keys: tuple[str, ...] | None = None
     # For display: the parameter's name, the name scope, and an array's shape and dtype as traced.
@@ -73,7 +75,8 @@ class Graph:
             kwargs = {key: moved(arg) for key, arg in node.kwargs.items()}
             copy = Node(
                 node.op, node.target, tuple(map(moved, node.args)), kwargs, node.site, node.modes,
-                node.unique, node.keys, node.name, node.scope, node.shape, node.dtype,
+                node.unique, node.is_check, node.keys,
+                node.name, node.scope, node.shape, node.dtype,
             )  # fmt: skip
             new[node] = rewrite(copy)
             if new[node] is copy:

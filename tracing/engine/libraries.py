@@ -233,3 +233,10 @@ CHANGING_METHODS = {
     "set": "add clear discard",
     "Variable": "assign assign_add assign_sub",
 }
+
+# What the readers of a PyTorch module call, on it and on its submodules, and the hooks they run.
+MODULE_LISTERS = """
+    _named_members _save_to_state_dict get_extra_state named_buffers named_children named_modules
+    named_parameters state_dict
+"""
+MODULE_HOOKS = "_state_dict_hooks _state_dict_pre_hooks"

@@ -13,7 +13,8 @@ from tracing.engine.rules import PASSES
 
 def drop_dead(graph: Graph) -> Graph:
     """Drop the pure calls that no guard, effect or result needs."""
-    needed = ancestors([*graph.of("guard"), *graph.of("effect"), graph.result])
+    roots = [node for node in graph.nodes if node.op != "call" or node.is_check]
+    needed = ancestors([*roots, graph.result])
     return replace(graph, nodes=[node for node in graph.nodes if node in needed])
 
 
@@ -29,7 +30,8 @@ def merge_common(graph: Graph) -> Graph:
             return node
         keywords = tuple((key, argument_key(arg)) for key, arg in node.kwargs.items())
         key = (id(node.target), argument_key(node.args), keywords, argument_key(node.modes))
-        return first.setdefault(key, node)
+        first.setdefault(key, node).is_check |= node.is_check
+        return first[key]
 
     return graph.rewritten(merged)
 

@@ -6,6 +6,7 @@ Each path checks all of its own guards, so the routing here affects speed and no
 import builtins
 import functools
 import weakref
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from tracing.engine.graph import Graph, Node, argument_key
 from tracing.engine.passes import optimised
 from tracing.engine.source import Source
 
+_MAX_SIGHTINGS = 256
+_OFTEN = 4
 _GLOBALS = {"__builtins__": builtins}
 # Paths that differ only in their constants, such as those for two models, share their code.
 _codes: weakref.WeakValueDictionary[tuple[str, str], CodeType] = weakref.WeakValueDictionary()
@@ -44,13 +47,23 @@ def report(guard: int, seen: Any, *values: Any) -> Miss:
 class Fork:
     """A point at which paths that agreed so far have a guard, with the outcomes seen there."""
 
-    __slots__ = ("by_value", "others", "path")
+    __slots__ = ("_sightings", "by_value", "others", "path")
 
     def __init__(self, path: "Path | None") -> None:
         # One path that comes through here.
         self.path = path
         self.by_value: dict[Hashable, Fork] = {}
         self.others: dict[Hashable, Fork] = {}
+        self._sightings: Counter[int] | None = None
+
+    def recurs(self, seen: Any) -> bool:
+        """Count a string or an integer that no path covers, and tell whether it has come often."""
+        if type(seen) not in (str, int):
+            return False
+        if self._sightings is None or len(self._sightings) >= _MAX_SIGHTINGS:
+            self._sightings = Counter()
+        self._sightings[hash(seen)] += 1
+        return self._sightings[hash(seen)] == _OFTEN
 
     def outcomes(self, guard: Node) -> tuple[dict[Hashable, "Fork"], Hashable]:
         """Return the table in which a guard's outcome belongs, and its key there."""

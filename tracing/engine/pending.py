@@ -5,6 +5,7 @@ A read after a store gets the stored value; a read of a changed container gets a
 """
 
 import operator
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from tracing.engine.knowledge import DICT_VIEWS, DICTS, MISSING, MUTABLE, Kind, class_attribute
@@ -14,6 +15,8 @@ from tracing.engine.tape import Tape
 
 # Copying more than this at each call would cost more than a replay saves.
 MAX_COPIED = 1_000
+# In place of a name, for a deferred call that may store to any attribute of its object.
+EVERYTHING = ""
 VIEWS = ("keys", "values", "items")
 
 
@@ -42,6 +45,12 @@ class Pending:
         for target, stored_name, value in reversed(self.stores):
             if stored_name == name and self._tape.same(target, owner):
                 return value
+            if (
+                stored_name == EVERYTHING
+                and type(class_attribute(type(owner.value), name)) is not FunctionType
+                and self._tape.same(target, owner)
+            ):
+                self._tape.refuse(f"a read of {name} after a call that may change it")
         if self._changed_dicts() and (namespace := self._namespace(owner)):
             self.require_unchanged(namespace)
         return MISSING

@@ -167,6 +167,7 @@ class Recorder(Tape):
         result = self.record(target, *operands, **keywords)
         if type(result.value) in _FOLDED and all(operand.constant for operand in everything):
             return self.constant(result.value)
+        self.note_if_discarded(result)
         result.contents_known = not objects
         self._note_aliases(result, everything, fresh)
         if result.kind in (Kind.CONTAINER, Kind.OBJECT, Kind.VARIABLE):

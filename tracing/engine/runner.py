@@ -11,10 +11,11 @@ from typing import Any, NoReturn
 from function_cache.dispatcher import Dispatcher
 from function_cache.entry import Entry
 from function_cache.inspection import CacheInfo, Row
-from tracetype import UntypeableError
+from tracetype import TraceType, TracingContext, UntypeableError
 from tracing.engine.compilers import skipped
 from tracing.engine.errors import Reason, Site, TraceError
 from tracing.engine.graph import Graph, name_of
+from tracing.engine.loosening import Anything, Loosening
 from tracing.engine.pacing import Pacing
 from tracing.engine.scan import scan_decorated, start_of
 from tracing.engine.traces import Traces
@@ -86,6 +87,7 @@ class Runner(Dispatcher):
 
     def _reset(self) -> None:
         self.pacing = Pacing()
+        self._loosening = Loosening(self.parameters)
         self.traces = self.plain_calls = 0
         self._rows: dict[Reason, Row] = {}
         self._turned_away = self._hits_before = self._pause = 0
@@ -122,7 +124,14 @@ class Runner(Dispatcher):
         """Return what keeps every call of the function from being traced, if anything does."""
         return self._code and scan_decorated(self._code)
 
+    def type_of(self, index: int, value: Any, context: TracingContext) -> TraceType:
+        if index in self._loosening.loose and not context.is_legacy_signature:
+            return Anything()
+        return super().type_of(index, value, context)
+
     def build(self, entry: Entry) -> Callable[..., Any]:
+        if entry.made_by_call and not self.casts:
+            self._loosening.note(entry)
         entry.state = traces = Traces(self, entry)
         return traces.start
 
@@ -187,9 +196,12 @@ class Runner(Dispatcher):
         self.traces += 1
         self.history.add("trace", cause, entry, where)
 
-    def note_cost(self, traces: Traces, nodes: int, cause: str) -> None:
+    def note_cost(self, entry: Entry, nodes: int, cause: str) -> None:
         """Stop recording, with one warning, if the recordings are not being replayed."""
-        if self.pacing.stopped or not self.pacing.is_wasteful(traces, nodes):
+        widened = sum(other.family == entry.family for other in self.entries()) > 1
+        if self.pacing.stopped or not self.pacing.is_wasteful(
+            entry.state, entry.family, widened, nodes
+        ):
             return
         remedy = "keep what changes at every call out of its arguments, then call cache_clear()"
         reason = Reason(f"its traces were never reused; the last: {cause}", self.start, remedy)

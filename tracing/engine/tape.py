@@ -1,5 +1,6 @@
 """The growing list of a recording's nodes: run a real call, note it, guard what was assumed."""
 
+import dis
 import operator
 import sys
 import weakref
@@ -23,6 +24,7 @@ from tracing.engine.placeholder import Placeholder, Traced
 from tracing.engine.rules import RULES
 
 MAX_NODES = 20_000
+_POP_TOP = bytes([dis.opmap["POP_TOP"]])
 
 
 class TracedNames(dict[str, Any]):
@@ -85,6 +87,17 @@ class Tape:
             return self.start, ""
         site = Site(outer.f_code.co_filename, outer.f_lineno or 0, outer.f_code.co_name)
         return site, inner.f_code.co_qualname if inner else ""
+
+    def note_if_discarded(self, traced: Traced) -> None:
+        """Keep a call that is a statement of its own, like `int(x)`: it can only be a check."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame is not self.outer_frame:
+            if isinstance(frame.f_globals, TracedNames):
+                following = frame.f_code.co_code[frame.f_lasti + 2 : frame.f_lasti + 40 : 2]
+                if following.lstrip(b"\0")[:1] == _POP_TOP and not traced.constant:
+                    traced.node.is_check = True
+                return
+            frame = frame.f_back
 
     def site(self) -> Site:
         """Return the user's line that is running."""

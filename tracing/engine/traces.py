@@ -19,6 +19,8 @@ MAX_PATHS = 64
 # Of one guard. Text made from a float seldom comes again, so it gets fewer.
 MAX_OUTCOMES = 32
 MAX_FORMATTED = 4
+# Past those limits, this many more paths for the strings and integers that keep coming back.
+MAX_RECURRING = 64
 # After this many plain calls in a row, only one call in `REST` pays for the guards.
 PLAIN_STREAK = 32
 REST = 16
@@ -49,6 +51,8 @@ class Traces:
     def start(self, *values: Any) -> Any:
         """Be the entry's target until its first path is compiled."""
         if self._first is None:
+            if stopped := self._runner.pacing.stopped:
+                return self._plain(stopped, *values)
             return self._record(values, self._entry.cause)
         self._entry.target = replay = self._first.compiled()
         return replay(*values)
@@ -66,7 +70,7 @@ class Traces:
                     path, miss = other, result
                     break
             else:
-                return self._branch_off(path.guards[miss.guard], fork, values)
+                return self._branch_off(path.guards[miss.guard], fork, miss.seen, values)
         # The plain call raises the same, with the user's own traceback.
         reason = Reason("an exception during the replay", self._runner.start)
         return self._plain(reason, *values, tolerated=True)
@@ -82,22 +86,30 @@ class Traces:
             if not self._rest:
                 self._entry.target = path.compiled()
 
-    def _branch_off(self, guard: Node, fork: Fork, values: Values) -> Any:
+    def _branch_off(self, guard: Node, fork: Fork, seen: Any, values: Values) -> Any:
         site = guard.site or self._runner.start
         limit = MAX_FORMATTED if getattr(guard.args[0], "name", "") == MEASUREMENT else MAX_OUTCOMES
-        if len(fork.by_value) + len(fork.others) >= limit:
+        crowded = len(fork.by_value) + len(fork.others) >= limit
+        stopped = self._runner.pacing.stopped
+        if (
+            (crowded or stopped)
+            and len(self.paths) < MAX_PATHS + MAX_RECURRING
+            and fork.recurs(seen)
+        ):
+            # As the length of a window does, once it has filled.
+            return self._record(values, f"a recurring outcome of {subject_of(guard)}", str(site))
+        if crowded:
             what = "text made from a number" if limit == MAX_FORMATTED else subject_of(guard)
-            cause = f"{what} takes more than {limit} values"
-            return self._plain(Reason(cause, site), *values)
+            return self._plain(Reason(f"{what} takes more than {limit} values", site), *values)
         if len(self.paths) >= MAX_PATHS:
             cause = f"more than {MAX_PATHS} paths for one type of arguments"
             return self._plain(Reason(cause, site, "split the function"), *values)
+        if stopped:
+            return self._plain(stopped, *values)
         return self._record(values, f"a new outcome of {subject_of(guard)}", str(site))
 
     def _record(self, values: Values, cause: str, where: str = "") -> Any:
         runner = self._runner
-        if stopped := runner.pacing.stopped:
-            return self._plain(stopped, *values)
         if not self._recording.acquire(blocking=False):
             reason = Reason("another thread was recording the same call", runner.start)
             return self._plain(reason, *values, tolerated=True)
@@ -111,7 +123,7 @@ class Traces:
         if refusal is None:
             self._not_replayed += 1
             runner.note_trace(self._entry, cause, where)
-        runner.note_cost(self, len(recording.graph.nodes), cause)
+        runner.note_cost(self._entry, len(recording.graph.nodes), cause)
         if refusal is None:
             return recording.commit()
         result = self._plain(refusal, *values, tolerated=recording.raised)

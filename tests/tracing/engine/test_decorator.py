@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tracing
+from tracetype import VariableSpec
 from tracing import ArraySpec, summary
 
 
@@ -79,6 +80,20 @@ def test_an_input_signature_casts():
     assert f.cache_info().traces == 1
     with pytest.raises(TypeError):
         f([[1.0]])
+
+
+def test_concrete_functions_of_methods_and_variables():
+    class Scaler:
+        @tracing.function(input_signature=[ArraySpec([None])])
+        def scale(self, x):
+            return 2 * x
+
+    scaler = Scaler()
+    with pytest.raises(TypeError, match="needs the object first"):
+        scaler.scale.get_concrete_function()
+    assert scaler.scale.get_concrete_function(scaler)(scaler, [1.0]).tolist() == [2]
+    add = tracing.function(lambda v: v.assign_add(1)).get_concrete_function(VariableSpec([]))
+    assert add(tracing.Variable(1.0)).numpy() == 2
 
 
 def test_run_functions_eagerly():

@@ -2,6 +2,10 @@
 
 import asyncio
 import gc
+import inspect
+import io
+import logging
+import sys
 import threading
 import traceback
 import warnings
@@ -151,6 +155,10 @@ def test_generators_and_coroutines():
 
     assert [list(count(n)) for n in (1, 2)] == [[0], [0, 1]]
     assert [asyncio.run(double(n)) for n in (1, 2)] == [2, 4]
+    assert inspect.isgeneratorfunction(count) and inspect.iscoroutinefunction(double)
+    method = type("Holder", (), {"double": double})().double
+    assert inspect.iscoroutinefunction(method) and not inspect.signature(method).parameters
+    assert double.cache_info().plain_calls == 2
 
 
 def test_an_iterator_is_consumed_once():
@@ -322,3 +330,62 @@ def test_threads_have_each_effect_once(new_run):
     assert sorted(seen) == list(range(4_000))
     assert total.numpy() == 4_000
     assert sorted(step for _, step, _ in run.values()) == [s for s in range(4_000) if s % 3]
+
+
+def test_a_handler_of_the_users_runs_in_its_place(run):
+    class Forwarding(logging.Handler):
+        def emit(self, record):
+            summary.scalar("log", 1.0, step=0)
+
+    logger = logging.Logger("own")
+
+    @tracing.function
+    def f():
+        with summary.name_scope("train"):
+            logger.warning("x")
+
+    logger.addHandler(logging.NullHandler())
+    f(), f()
+    logger.addHandler(Forwarding())
+    f(), f()
+    assert run.values() == [("train/log", 0, 1)] * 2
+    assert f.cache_info()[:3] == (1, 1, 2)
+
+
+def test_reads_see_what_a_print_or_a_bar_has_done(monkeypatch):
+    written = []
+    monkeypatch.setattr(sys, "stdout", type("Tee", (), {"write": lambda _, s: written.append(s)})())
+    f = tracing.function(lambda: print("x") or len(written))
+    assert [f(), f(), f()] == [2, 4, 6]
+    bar = pytest.importorskip("tqdm").tqdm(file=io.StringIO())
+    g = tracing.function(lambda a: bar.set_postfix(a=a) or bar.postfix)
+    assert [g(a) for a in range(3)] == ["a=0", "a=1", "a=2"]
+
+
+def test_a_modules_hooks_and_overrides_run_once_a_call():
+    torch = pytest.importorskip("torch")
+    calls = []
+
+    class Counting(torch.nn.Linear):
+        def named_parameters(self, *args, **kwargs):
+            calls.append(1)
+            return super().named_parameters(*args, **kwargs)
+
+    hooked = torch.nn.Linear(1, 1)
+    f = tracing.function(lambda m, i: (len(m.state_dict()), len(list(m.parameters())), i % 3 or 7))
+    f(hooked, 1), f(hooked, 2)
+    hooked.register_state_dict_pre_hook(lambda *args: calls.append(1))
+    for model in (hooked, Counting(1, 1)):
+        calls.clear()
+        assert [f(model, i)[:2] for i in range(9)] == [(2, 2)] * 9
+        assert len(calls) == 9
+
+
+def test_a_statement_that_only_checks_is_kept():
+    @tracing.function(strict=True)
+    def f(x):
+        int(x)
+
+    f(1.0), f(2.0), f(3.0)
+    with pytest.raises(ValueError, match="NaN"):
+        f(float("nan"))

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import enum
+import functools
 import logging
 import math
 import sys
@@ -73,6 +74,10 @@ class State(Base):
     def lr(self):
         return self.cfg.opt.lr * 2
 
+    @functools.cached_property
+    def first(self):
+        return self.weights.sum() + 1
+
     @staticmethod
     def double(x, by=2):
         return x * by
@@ -110,7 +115,7 @@ def scoped_helper(x, step):
 
 @body
 def attributes(s, x, step):
-    summary.scalar(s.mode.name.lower(), s.lr + s.weights.sum(), step=step)
+    summary.scalar(s.mode.name.lower(), s.lr + s.first, step=step)
     return s.describe(x), s.double(x), getattr(s, "absent", 3), s.mode == Mode.TEST
 
 
