@@ -1,10 +1,10 @@
 """Traced logging functions and TensorBoard summaries for NumPy, PyTorch and JAX."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tracing import compat, logs, summary
 from tracing.engine.marks import load_before_tracing
+from tracing.lazy import export_lazily
 
 if TYPE_CHECKING:
     from tracetype import ArraySpec
@@ -37,32 +37,22 @@ __all__ = [
 ]
 
 # Imported on first use, so that a script which only logs starts quickly.
-_HOMES = {
-    "ArraySpec": "tracetype",
-    "ConcreteFunction": "tracing.engine.concrete",
-    "StatsAggregator": "tracing.summary.statistics",
-    "SummaryManager": "tracing.summary.manager",
-    "TraceError": "tracing.engine.errors",
-    "Variable": "tracing.engine.variable",
-    "function": "tracing.engine.decorator",
-    "load": "tracing.engine.saved.loading",
-    "run_functions_eagerly": "tracing.engine.runner",
-    "save": "tracing.engine.saved.saving",
-}
+export_lazily(
+    globals(),
+    {
+        ".": "adapters",
+        ".engine.concrete": "ConcreteFunction",
+        ".engine.decorator": "function",
+        ".engine.errors": "TraceError",
+        ".engine.runner": "run_functions_eagerly",
+        ".engine.saved.loading": "load",
+        ".engine.saved.saving": "save",
+        ".engine.variable": "Variable",
+        ".summary.manager": "SummaryManager",
+        ".summary.statistics": "StatsAggregator",
+        "tracetype": "ArraySpec",
+    },
+)
 
 load_before_tracing("tracing.summary.traced")
 load_before_tracing("tracing.summary.saved_ops")
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name == "adapters":
-            return importlib.import_module("tracing.adapters")
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
-        return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})

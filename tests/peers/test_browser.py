@@ -64,7 +64,12 @@ def address(request, logdir, tmp_path_factory):
 
 def scalars(page):
     line = page.locator(f"tf-scalar-card {LINE}").last
-    expect(line).to_have_attribute("d", re.compile(r"^M[^L]+(L[^L]+){7}$"))
+    # The chart may leave out the first point, as an outlier.
+    expect(line).to_have_attribute("d", re.compile(r"^M[^L]+(L[^L]+){6,7}$"))
+    points = page.evaluate(
+        "fetch('data/plugin/scalars/scalars?run=trial&tag=train/loss').then(r => r.json())"
+    )
+    assert [step for _, step, _ in points] == list(range(8))
     expect(page.locator("tf-scalar-card").first).to_contain_text("train/loss")
 
 

@@ -1,7 +1,8 @@
 """Event files and record files: writing them safely, and reading anyone's."""
 
-import importlib
 from typing import TYPE_CHECKING
+
+from tracing.lazy import export_lazily
 
 if TYPE_CHECKING:
     from tracing.logs.damage import Damage, DataLossError, DataLossWarning
@@ -37,26 +38,16 @@ __all__ = [
 ]
 
 # Loaded on first use, so that a program that only writes never pays for the readers or protobuf.
-_MODULES = {
-    "damage": ("Damage", "DataLossError", "DataLossWarning"),
-    "decoding": ("Audio", "Histogram", "Image"),
-    "events": ("FileReport", "check_file", "read_events", "read_records"),
-    "protos.event_pb2": ("Event",),
-    "runs": ("find_runs",),
-    "scalars": ("Scalars", "Series", "read_scalars"),
-    "values": ("Value", "read_hparams", "read_values"),
-    "writers": ("EventFileWriter", "RecordWriter"),
-}
-
-if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
-
-    def __getattr__(name: str) -> object:
-        for module, names in _MODULES.items():
-            if name in names:
-                value = getattr(importlib.import_module(f"{__name__}.{module}"), name)
-                globals()[name] = value
-                return value
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+export_lazily(
+    globals(),
+    {
+        ".damage": "Damage DataLossError DataLossWarning",
+        ".decoding": "Audio Histogram Image",
+        ".events": "FileReport check_file read_events read_records",
+        ".protos.event_pb2": "Event",
+        ".runs": "find_runs",
+        ".scalars": "Scalars Series read_scalars",
+        ".values": "Value read_hparams read_values",
+        ".writers": "EventFileWriter RecordWriter",
+    },
+)

@@ -1,8 +1,8 @@
 """TensorBoard summaries from Python values and NumPy, PyTorch and JAX arrays."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tracing.lazy import export_lazily
 from tracing.summary import experimental
 from tracing.summary.calls import audio, histogram, image, scalar, text, write, write_raw_pb
 from tracing.summary.state import (
@@ -56,26 +56,12 @@ __all__ = [
 ]
 
 # Imported on first use, so that a script which logs only the usual kinds starts quickly.
-_HOMES = {
-    "graph": "graphs",
-    "hparams": "hyperparameters",
-    "hparams_config": "hyperparameters",
-    "ops": "ops",
-    "pr_curve": "curves",
-    "trace_export": "graphs",
-    "trace_off": "graphs",
-    "trace_on": "graphs",
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = importlib.import_module(f"{__name__}.{_HOMES[name]}")
-        globals()[name] = module if name == _HOMES[name] else getattr(module, name)
-        return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+export_lazily(
+    globals(),
+    {
+        ".": "ops",
+        ".curves": "pr_curve",
+        ".graphs": "graph trace_export trace_off trace_on",
+        ".hyperparameters": "hparams hparams_config",
+    },
+)
