@@ -77,6 +77,12 @@ class ArrayLibrary(abc.ABC):
     ) -> list[str] | None:
         """Return inline tests for an ordinary array, or ``None`` if there are none."""
 
+    def variant_conditions(
+        self, variant: str, expr: str, shape: Any, dtype: str, device: str, builder: GuardBuilder
+    ) -> list[str] | None:
+        """Like ``conditions``, for an array that is not ordinary."""
+        return None
+
 
 @functools.lru_cache(maxsize=512)
 def _dtype_text(dtype: Any) -> str:
@@ -287,14 +293,24 @@ class _Jax(ArrayLibrary):
     def conditions(
         self, expr: str, shape: Any, dtype: str, device: str, builder: GuardBuilder
     ) -> list[str] | None:
+        return self.variant_conditions("", expr, shape, dtype, device, builder)
+
+    def variant_conditions(
+        self, variant: str, expr: str, shape: Any, dtype: str, device: str, builder: GuardBuilder
+    ) -> list[str] | None:
         known, sharding = _numpy_dtype(dtype), self._shardings.get(device)
-        if known is None or sharding is None or self._concrete is None:
+        if (
+            known is None
+            or sharding is None
+            or self._concrete is None
+            or variant not in ("", "weak")
+        ):
             return None
         first, name = builder.bind(expr)
         aval, usual = builder.local(), builder.constant(sharding)
         return [
             builder.has_class(first, self._concrete),
-            f"not ({aval} := {name}.aval).weak_type",
+            f"{'' if variant else 'not '}({aval} := {name}.aval).weak_type",
             _dtype_condition(aval, known, builder),
             *shape_conditions(f"{aval}.shape", shape, builder),
             f"({name}.sharding is {usual} or {name}.sharding == {usual}"

@@ -218,7 +218,10 @@ class ArraySpec(Input):
 
     def _conditions(self, expr: str, builder: GuardBuilder) -> list[str] | None:
         if self.variant:
-            return None
+            if self.library not in LIBRARIES or self.device is None:
+                return None
+            where = self.shape, self.dtype, self.device
+            return LIBRARIES[self.library].variant_conditions(self.variant, expr, *where, builder)
         exact = self.library is not None and self.device is not None
         first, name = (expr, expr) if exact else builder.bind(expr)
         options = []
