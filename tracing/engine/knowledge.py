@@ -121,6 +121,7 @@ def hashes_by_identity(value: Any) -> bool:
     return class_attribute(type(value), "__hash__") is vars(object)["__hash__"]
 
 
+_IMMUTABLE_TYPE = 1 << 8  # Only C code can make such a class.
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _INSTALLED = (sysconfig.get_path("stdlib") + os.sep, "<frozen ", _OURS)
 
@@ -142,7 +143,7 @@ def is_ours(function: Any) -> bool:
 
 def is_lasting(cls: type) -> bool:
     """Tell whether a class belongs to a library, so that holding it keeps nothing else alive."""
-    if not cls.__flags__ & (1 << 9):  # Not a heap type.
+    if cls.__flags__ & _IMMUTABLE_TYPE:
         return True
     module = sys.modules.get(cls.__module__)
     return vars(module or sys).get(cls.__name__) is cls and is_library_file(

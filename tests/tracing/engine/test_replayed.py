@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import io
 import logging
 import math
 import sys
@@ -294,6 +295,17 @@ def test_jax(new_run, capsys):
         return jax.device_get(norms), total, x.at[0].set(1), jnp.mean(x, dtype=jnp.float32)
 
     agree(plain, new_run, capsys, jnp.asarray)
+
+
+def test_prints_to_pythons_own_streams(tmp_path):
+    f = tracing.function(lambda step: print(step), strict=True)
+    with open(tmp_path / "out", "w+") as file:
+        for stream in (file, io.StringIO()):
+            with contextlib.redirect_stdout(stream):
+                for step in range(4):
+                    f(step)
+            stream.seek(0)
+            assert stream.read() == "0\n1\n2\n3\n"
 
 
 def test_log_records_name_the_users_line(caplog):
