@@ -31,6 +31,9 @@ class PathError(Exception):
 class UntypeableError(PathError, TypeError):
     """A value has no type. ``path`` says where, and ``reason`` says why."""
 
+    # The class of the leaf, if the fault is that it can be neither hashed nor weakly referenced.
+    _leaf_class: type | None = None
+
 
 class CycleError(UntypeableError, ValueError):
     """A value contains itself."""

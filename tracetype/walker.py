@@ -359,9 +359,14 @@ class _Walker:
         try:
             return Literal(value)
         except (TypeError, ValueError):
-            raise UntypeableError(
-                f"{describe(value)} can be neither hashed nor weakly referenced. {_REMEDY}"
-            ) from None
+            raise _no_handle_on(value) from None
+
+
+def _no_handle_on(value: Any) -> UntypeableError:
+    reason = f"{describe(value)} can be neither hashed nor weakly referenced. {_REMEDY}"
+    error = UntypeableError(reason)
+    error._leaf_class = type(value)
+    return error
 
 
 def _is_found_by_name(method: Any) -> bool:

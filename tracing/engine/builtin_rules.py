@@ -2,7 +2,9 @@
 
 import collections
 import inspect
+import os
 import sys
+from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
@@ -115,6 +117,16 @@ def _mapping(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) ->
         items = args[place] if has_attribute(recorder, source, "keys") else iter(args[place])
         args = (*args[:place], items, *args[place + 1 :])
     return function(*args, **kwargs)
+
+
+@rule_for(Mapping.get)
+def _get(recorder: Recorder, function: Any, mapping: Any, key: Any, default: Any = None) -> Any:
+    """Follow `os.environ.get`. For other mappings only their own code knows what is missing."""
+    owner = recorder.lower(mapping)
+    if recorder.know_class(owner) is not os._Environ:
+        recorder.refuse("a call of Mapping.get, which involves a try statement")
+    found = recorder.hand(recorder.record(function, owner, shown(recorder, key, function)))
+    return default if found is None else found
 
 
 @rule_for(isinstance, issubclass)

@@ -16,42 +16,48 @@ _NUMPY = """
     count_nonzero cov cross cumprod cumsum deg2rad delete diag diagonal diff digitize divide dot
     dstack dtype einsum empty equal exp exp2 expand_dims expm1 eye fabs finfo flatnonzero flip
     fliplr flipud float16 float32 float64 floor floor_divide fmax fmin full full_like gradient
-    greater greater_equal histogram histogram2d hstack hypot identity iinfo imag inner insert int16
-    int32 int64 int8 interp isclose isfinite isin isinf isnan isscalar issubdtype kron less
-    less_equal linalg.cond linalg.det linalg.eigvals linalg.eigvalsh linalg.inv linalg.matrix_rank
-    linalg.norm linalg.slogdet linalg.svd linspace log log10 log1p log2 logaddexp logical_and
-    logical_not logical_or logical_xor logspace matmul max maximum mean median meshgrid min minimum
-    mod moveaxis multiply nan_to_num nanargmax nanargmin nanmax nanmean nanmedian nanmin
-    nanpercentile nanquantile nanstd nansum nanvar ndim negative nonzero not_equal ones ones_like
-    outer pad partition percentile polyfit polyval power prod ptp quantile rad2deg ravel real
-    reciprocal repeat reshape rint roll rot90 round searchsorted shape sign sin sinh size sort split
-    sqrt square squeeze stack std subtract sum swapaxes take take_along_axis tan tanh tensordot tile
-    trace transpose trapezoid tril triu trunc uint16 uint32 uint64 uint8 unique var vdot vstack
+    greater greater_equal histogram histogram2d histogram_bin_edges hstack hypot identity iinfo imag
+    inner insert int16 int32 int64 int8 interp isclose isfinite isin isinf isnan isneginf isposinf
+    isscalar issubdtype kron less less_equal linalg.cond linalg.det linalg.eigh linalg.eigvals
+    linalg.eigvalsh linalg.inv linalg.matrix_norm linalg.matrix_rank linalg.norm linalg.pinv
+    linalg.slogdet linalg.solve linalg.svd linalg.svdvals linalg.vector_norm linspace log log10
+    log1p log2 logaddexp logaddexp2 logical_and logical_not logical_or logical_xor logspace matmul
+    max maximum mean median meshgrid min minimum mod moveaxis multiply nan_to_num nanargmax
+    nanargmin nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd
+    nansum nanvar ndim negative nonzero not_equal ones ones_like outer pad partition percentile
+    polyfit polyval power prod ptp quantile rad2deg ravel real reciprocal repeat reshape rint roll
+    rot90 round searchsorted select shape sign sin sinh size sort split sqrt square squeeze stack
+    std subtract sum swapaxes take take_along_axis tan tanh tensordot tile trace transpose trapezoid
+    tril triu true_divide trunc uint16 uint32 uint64 uint8 unique unravel_index var vdot vstack
     where zeros zeros_like
 """
 # Each is both a function of `torch` and a method of its tensors.
 _TORCH_SHARED = """
     abs acos add all allclose amax amin aminmax any argmax argmin argsort asin atan atan2 bincount
-    bmm broadcast_to ceil chunk clamp clamp_max clamp_min clip clone corrcoef cos count_nonzero cov
-    cumprod cumsum det detach diag diagonal diff dist div dot eq equal erf exp expm1 flatten flip
-    floor gather ge gt histc index_select is_complex is_floating_point isclose isfinite isinf isnan
-    kthvalue le lerp log log10 log1p log2 log_softmax logical_and logical_not logical_or logsumexp
-    lt masked_fill masked_select matmul max maximum mean median min minimum mm moveaxis movedim mul
+    bmm broadcast_to ceil chunk clamp clamp_max clamp_min clip clone corrcoef cos cosh count_nonzero
+    cov cummax cummin cumprod cumsum det detach diag diagonal diff dist div divide dot eq equal erf
+    exp expm1 flatten flip floor floor_divide gather ge gt histc histogram index_select is_complex
+    is_floating_point isclose isfinite isinf isnan isneginf isposinf kthvalue le lerp log log10
+    log1p log2 log_softmax logical_and logical_not logical_or logit logsumexp lt masked_fill
+    masked_select matmul max maximum mean median min minimum mm mode moveaxis movedim mul multiply
     mv nan_to_num nanmean nanmedian nanquantile nansum narrow ne neg nonzero norm numel outer
     permute pow prod quantile ravel reciprocal relu remainder repeat_interleave reshape roll round
-    rsqrt sigmoid sign sin softmax sort split sqrt square squeeze std sub sum swapaxes t tan tanh
-    tile topk trace transpose tril triu trunc unbind unique unsqueeze var where
+    rsqrt sigmoid sign sin sinh softmax sort split sqrt square squeeze std sub sum swapaxes t
+    take_along_dim tan tanh tile topk trace transpose tril triu true_divide trunc unbind unflatten
+    unique unsqueeze var where xlogy
 """
 _TORCH = """
-    arange as_tensor cat cdist concat device einsum eye finfo from_numpy full full_like hstack
-    is_tensor linalg.matrix_norm linalg.norm linalg.svdvals linalg.vector_norm linspace ones
-    ones_like stack std_mean tensor var_mean vstack zeros zeros_like _foreach_norm
-    nn.functional.avg_pool2d nn.functional.binary_cross_entropy
+    _foreach_norm arange as_tensor bucketize cat cdist concat cosine_similarity device einsum eye
+    fft.fft fft.rfft finfo from_numpy full full_like hstack is_tensor isin linalg.cond
+    linalg.eigvalsh linalg.matrix_norm linalg.matrix_rank linalg.norm linalg.svdvals
+    linalg.vector_norm linspace nn.functional.avg_pool2d nn.functional.binary_cross_entropy
     nn.functional.binary_cross_entropy_with_logits nn.functional.cosine_similarity
-    nn.functional.cross_entropy nn.functional.interpolate nn.functional.kl_div nn.functional.l1_loss
-    nn.functional.log_softmax nn.functional.logsigmoid nn.functional.mse_loss nn.functional.nll_loss
-    nn.functional.normalize nn.functional.one_hot nn.functional.pad nn.functional.sigmoid
-    nn.functional.smooth_l1_loss nn.functional.softmax nn.functional.softplus nn.functional.tanh
+    nn.functional.cross_entropy nn.functional.huber_loss nn.functional.interpolate
+    nn.functional.kl_div nn.functional.l1_loss nn.functional.log_softmax nn.functional.logsigmoid
+    nn.functional.mse_loss nn.functional.nll_loss nn.functional.normalize nn.functional.one_hot
+    nn.functional.pad nn.functional.relu nn.functional.sigmoid nn.functional.smooth_l1_loss
+    nn.functional.softmax nn.functional.softplus nn.functional.tanh ones ones_like special.entr
+    stack std_mean tensor var_mean vstack zeros zeros_like
 """
 _JAX = """
     block_until_ready device_get lax.rsqrt lax.stop_gradient lax.top_k nn.log_sigmoid nn.log_softmax
@@ -68,7 +74,9 @@ FUNCTIONS: dict[str, dict[str, str]] = {
         "statistics": "fmean geometric_mean mean median pstdev pvariance stdev variance",
         "json": "dumps",
         "posixpath": "basename dirname join",
+        "re": "sub",
         "numpy": _NUMPY,
+        "numpy.fft": "fft fft2 fftshift rfft",
         "torch": _TORCH_SHARED + _TORCH,
         "torchvision.utils": "make_grid",
         "jax": _JAX,
@@ -109,6 +117,7 @@ FUNCTIONS: dict[str, dict[str, str]] = {
         "torch.optim.lr_scheduler": "LRScheduler.get_last_lr",
         "torch.amp": "GradScaler.get_scale",
         "logging": "Logger.isEnabledFor getLogger",
+        "os": "_Environ.__getitem__",
         "omegaconf": "DictConfig.__getattr__ DictConfig.__getitem__",
         "ml_collections": "ConfigDict.__getattr__ ConfigDict.__getitem__",
     },
@@ -218,7 +227,7 @@ DOUBTFUL_KEYWORDS = "copy overwrite_input requires_grad"
 # After this many positional arguments of a function comes such an option.
 POSITIONAL_LIMITS = {
     "nan_to_num": 1, "median": 2, "nanmedian": 2, "percentile": 3, "nanpercentile": 3,
-    "quantile": 3, "nanquantile": 3, "normalize": 4,
+    "quantile": 3, "nanquantile": 3, "normalize": 4, "relu": 1,
 }  # fmt: skip
 
 # The containers' own methods: those that only read, and those that a trace defers.

@@ -51,12 +51,16 @@ class Loosening:
         self._last: Entry | None = None
         self._changes: dict[int, tuple[Hashable, int]] = {}
 
+    def allows(self, index: int) -> bool:
+        """Tell whether a parameter can go without a type."""
+        return index not in self._fixed
+
     def note(self, entry: Entry) -> None:
         """Count, for each parameter, how long its container has been changing in vain."""
         in_vain = self._last is not None and self._last.calls <= 1
         self._last, before, self._changes = entry, self._changes, {}
         for index, trace_type in enumerate(entry.types):
-            if isinstance(trace_type, Container) and index not in self._fixed:
+            if isinstance(trace_type, Container) and self.allows(index):
                 form, (old, count) = skeleton(trace_type), before.get(index, (None, 0))
                 count = count + 1 if in_vain and form != old else 0
                 self._changes[index] = form, count

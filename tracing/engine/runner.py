@@ -5,7 +5,7 @@ import functools
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, NoReturn
 
 from function_cache.dispatcher import Dispatcher
@@ -127,7 +127,13 @@ class Runner(Dispatcher):
     def type_of(self, index: int, value: Any, context: TracingContext) -> TraceType:
         if index in self._loosening.loose and not context.is_legacy_signature:
             return Anything()
-        return super().type_of(index, value, context)
+        try:
+            return super().type_of(index, value, context)
+        except UntypeableError as error:
+            # A usual home for settings. It has no type, but the recorder can guard what it reads.
+            if error._leaf_class is SimpleNamespace and self._loosening.allows(index):
+                return Anything()
+            raise
 
     def build(self, entry: Entry) -> Callable[..., Any]:
         if entry.made_by_call and not self.casts:

@@ -1,10 +1,14 @@
 """Programs that are traced in ordinary state and then meet odd state, and the other way round."""
 
+import types
+
 import pytest
 
+import tracing
 from tests.programs import prelude
 from tests.programs.generator import Program, _allowed
 from tests.programs.running import compare
+from tracing import summary
 
 # The body, and what makes the state odd.
 NUMPY = [
@@ -59,3 +63,17 @@ def test_plain_and_decorated_agree(library, body, odd):
     for order in ([0, 0, 0, 0, 1, 1, 1, 0], [1, 1, 1, 1, 0, 0, 1]):
         changes = tuple((*usual, *[odd] * is_odd) for is_odd in order)
         assert not compare(Program(1, library, "function", body, changes)).disagreement
+
+
+@pytest.mark.parametrize("holder", [lambda cfg: cfg, lambda cfg: {"cfg": cfg}])
+def test_a_simple_namespace_argument_is_read_at_every_replay(holder, run):
+    @tracing.function(strict=True)
+    def log(given, step):
+        cfg = given["cfg"] if isinstance(given, dict) else given
+        summary.scalar(cfg.tag, cfg.opt.lr, step=step)
+
+    expected = [("ab"[step // 20], step, step / 4) for step in range(40)]
+    for tag, step, lr in expected:
+        log(holder(types.SimpleNamespace(tag=tag, opt=types.SimpleNamespace(lr=lr))), step)
+    assert run.values() == expected
+    assert log.cache_info().hits >= 37

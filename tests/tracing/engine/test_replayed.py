@@ -8,6 +8,8 @@ import functools
 import io
 import logging
 import math
+import os
+import re
 import sys
 import time
 import types
@@ -295,6 +297,27 @@ def test_jax(new_run, capsys):
         return jax.device_get(norms), total, x.at[0].set(1), jnp.mean(x, dtype=jnp.float32)
 
     agree(plain, new_run, capsys, jnp.asarray)
+
+
+def test_the_environment_is_read_at_every_replay(monkeypatch):
+    def plain(step):
+        rank = os.environ.get("TEST_RANK", step)
+        return rank, os.getenv("TEST_RANK"), re.sub(r"\W", "/", os.environ["TEST_JOB"])
+
+    f = tracing.function(plain, strict=True)
+    for step in range(40):
+        monkeypatch.setenv("TEST_JOB", f"job.{step % 2}")
+        if step == 20:
+            monkeypatch.setenv("TEST_RANK", "3")
+        assert f(step) == plain(step)
+    assert f.cache_info().hits >= 35
+
+
+def test_a_pattern_with_a_function_calls_it_once_per_match():
+    matches = []
+    f = tracing.function(lambda step: re.sub("a", matches.append, "aba"))
+    assert [f(step) for step in range(5)] == ["b"] * 5
+    assert len(matches) == 10
 
 
 def test_prints_to_pythons_own_streams(tmp_path):
