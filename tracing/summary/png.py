@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tracing.summary.parallel import in_parallel
+from tracing.summary.parallel import Helpers
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,10 +18,10 @@ _COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # By channels: grey, grey and alpha, RG
 _UP_FILTER = 2
 _ZLIB_HEADER = b"\x78\x01"
 _BAND_BYTES = 1 << 17  # A band of rows this large fits in the cache.
-# Below this, waiting for a helper on a busy machine costs more than it saves on an idle one.
-_THREAD_BYTES = 1 << 22
+_THREAD_BYTES = 1 << 19  # Fewer would not pay for starting a thread.
 _ADLER_BASE = 65521
 _U32 = struct.Struct(">I")
+_helpers = Helpers()
 
 
 @functools.cache
@@ -68,7 +68,7 @@ def encode_png(pixels: NDArray[np.uint8]) -> bytes:
     parts = [_SIGNATURE, *_chunk(b"IHDR", header)]
     low, high = 1, 0
     band = functools.partial(_band, rows)
-    bands = in_parallel(band, spans) if rows.size >= _THREAD_BYTES else map(band, spans)
+    bands = _helpers.map(band, spans) if rows.size >= _THREAD_BYTES else map(band, spans)
     for chunk, adler, size in bands:
         parts += chunk
         high = (high + (adler >> 16) + size * (low - 1)) % _ADLER_BASE

@@ -1,5 +1,7 @@
 import io
+import itertools
 import struct
+import types
 import wave
 import zlib
 
@@ -44,6 +46,19 @@ def test_png_files_decode_to_the_pixels(shape, plain_zlib, monkeypatch):
     file = png.encode_png(picture)
     np.testing.assert_array_equal(pixels(file), picture)
     assert len(zlib.decompress(deflated(file))) == picture.size + shape[0]
+
+
+@pytest.mark.parametrize(("cost", "threaded_runs"), [(0, 2), (10**6, 2 + 2 * parallel.REST)])
+def test_threads_rest_after_a_run_that_gained_nothing(cost, threaded_runs, monkeypatch):
+    started, helpers = [], parallel.Helpers()
+    monkeypatch.setattr(parallel, "_cores", lambda: 2)
+    monkeypatch.setattr(parallel._thread, "start_new_thread", lambda *call: started.append(call))
+    clocks = {"thread_time": itertools.count(0, cost), "perf_counter": itertools.count()}
+    fake = types.SimpleNamespace(**{name: clock.__next__ for name, clock in clocks.items()})
+    monkeypatch.setattr(parallel, "time", fake)
+    for _ in range(2 + 2 * parallel.REST):
+        assert helpers.map(abs, [-1, -2]) == [1, 2]
+    assert len(started) == threaded_runs
 
 
 def test_parallel_work_keeps_order_raises_errors_and_needs_no_thread(monkeypatch):
