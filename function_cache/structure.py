@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any
 
 from tracetype import (
@@ -68,16 +68,24 @@ def _item(t: Container, index: int, expr: str, builder: GuardBuilder) -> str | N
     return None
 
 
+def _untested_dicts(t: TraceType, tested: Collection[int]) -> int:
+    """Count the mappings in `t` whose order its guard leaves open."""
+    if not isinstance(t, Container):
+        return 0
+    own = type(t) is Dict and len(t.keys) > 1 and id(t) not in tested
+    return own + sum([_untested_dicts(child, tested) for child in t.children])
+
+
 def order_tests(t: TraceType, expr: str, builder: GuardBuilder) -> list[str]:
     """Return the tests that a value which has passed `t`'s guard has its keys in `t`'s order."""
-    order = key_order(t)
-    if not order or not isinstance(t, Container):
+    untested = _untested_dicts(t, builder.in_order or ())
+    if not untested or not isinstance(t, Container):
         return []
     plain = isinstance(t, Dict) and t.placeholder_type is dict
     simple = not plain or all(type(key) in (str, Literal) for key in t.keys)
     if is_indirect(t) or not simple:
-        return [builder.call(_has_order, expr, builder.constant(order))]
-    if len(order) > MAX_ORDER_TESTS:
+        return [builder.call(_has_order, expr, builder.constant(key_order(t)))]
+    if untested > MAX_ORDER_TESTS:
         return [builder.call(_in_order, expr, builder.constant(t))]
     tests = []
     if plain and len(t.keys) > 1 and id(t) not in (builder.in_order or ()):
@@ -86,7 +94,7 @@ def order_tests(t: TraceType, expr: str, builder: GuardBuilder) -> list[str]:
         else:  # Not the keys themselves: a member of an enum would keep its class alive.
             tests.append(builder.call(_same_keys, expr, builder.constant(t.keys)))
     for index, child in enumerate(t.children):
-        if isinstance(child, Container) and key_order(child):
+        if _untested_dicts(child, builder.in_order or ()):
             part = _item(t, index, expr, builder) or f"{builder.call(t.parts, expr)}[{index}]"
             tests += order_tests(child, part, builder)
     return tests

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-import gc
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from tracetype.container import Container, Key, checked_types, child_conditions
 from tracetype.contexts import PlaceholderContext
 from tracetype.errors import CastError
 from tracetype.instances import ClassRef, inherits, native_base, read_state, write_state
+from tracetype.item_guards import exact_keys, is_large, large_condition, unpacked
 from tracetype.leaves import Literal, Weakref
 from tracetype.protocol import TraceType, show
 from tracetype.reprs import describe
@@ -23,40 +24,6 @@ TUPLE, LIST, DICT, SLICE = ClassRef(tuple), ClassRef(list), ClassRef(dict), Clas
 # From this many keys on, a function that catches KeyError beats testing each key with ``in``.
 _OUTLINE_KEYS = 6
 _UNPACK_KEYS = 3
-# CPython shows the collector a dict's keys only if one of them is not exactly a ``str``. That is
-# the cheapest way to rule out keys such as StrEnum members, which are equal to strings.
-_STR_KEYS_ARE_HIDDEN = (
-    len(gc.get_referents({"a": 0})) == 1
-    and len(gc.get_referents({type("Text", (str,), {})("a"): 0})) == 2
-)
-
-
-def _exact_keys(cls: type, keys: list[Any], name: str, builder: GuardBuilder) -> str:
-    """Return the test that the keys of the dict ``name`` have the very classes of ``keys``."""
-    kinds = set(map(type, keys))
-    exact = f"{{*{builder.call(map, builder.constant(type), name)}}} == {builder.constant(kinds)}"
-    if cls is dict and kinds == {str} and _STR_KEYS_ARE_HIDDEN:
-        return (
-            f"({builder.call(len, builder.call(gc.get_referents, name))} == {len(keys)} or {exact})"
-        )
-    return exact
-
-
-def _loop_conditions(items: Sequence[TraceType], expr: str, builder: GuardBuilder) -> str | None:
-    """Return a test of the iterable ``expr`` by a loop, if one type describes all its items."""
-    if not items or items.count(items[0]) != len(items):
-        return None
-
-    def body(name: str, inner: GuardBuilder) -> list[str]:
-        test = " and ".join(child_conditions(items[0], "item", inner))
-        return [
-            f"for item in {name}:",
-            f"    if not ({test}):",
-            "        return False",
-            "return True",
-        ]
-
-    return builder.outlined(expr, body)
 
 
 class Sequential(Container):
@@ -85,9 +52,9 @@ class Sequential(Container):
             return None
         items = self._items
         tests = [f"{builder.call(len, name)} == {len(items)}"]
-        if self.node_count() > builder.budget:
-            loop = _loop_conditions(items, name, builder)
-            return None if loop is None else [*tests, loop]
+        if is_large(self, builder):
+            test = large_condition(self, name, builder)
+            return None if test is None else [*tests, test]
         for index, child in enumerate(items):
             tests += child_conditions(child, f"{name}[{index}]", builder)
         return tests
@@ -270,18 +237,28 @@ class Dict(Container):
         tests = [f"{builder.call(len, name)} == {len(keys)}"]
         if not keys:
             return tests
-        if (
-            builder.in_order is not None
-            and cls is dict
-            and len(keys) >= _UNPACK_KEYS
-            and self.node_count() <= builder.budget
-        ):
+        ordered = self._ordered or (builder.in_order is not None and len(keys) > 1)
+        alias_uses = builder.alias_uses
+        items = self._keyed_conditions(cls, keys, ordered, name, builder)
+        if items is None:
+            return None
+        if ordered and builder.in_order is not None:
             builder.in_order.add(id(self))
-            return [builder.outlined(name, lambda n, b: self._unpacking(keys, n, b))]
-        tests.append(_exact_keys(cls, keys, name, builder))
-        in_order = f"[*{name}] == {builder.constant(keys)}"
-        if self._ordered:
-            tests.append(in_order)
+        if not ordered and builder.alias_uses > alias_uses:
+            # Alias ids follow the order of the value, so with aliases the order does count.
+            items.append(f"(not {builder.aliases()} or [*{name}] == {builder.constant(keys)})")
+        return tests + items
+
+    def _keyed_conditions(
+        self, cls: Any, keys: list[Any], ordered: bool, name: str, builder: GuardBuilder
+    ) -> list[str] | None:
+        """Return the tests of the keys and items of a dict that has the right length."""
+        large = is_large(self, builder)
+        if ordered and cls is dict and len(keys) >= _UNPACK_KEYS and not large:
+            return [builder.outlined(name, functools.partial(self._unpacking, keys))]
+        tests = [exact_keys(cls, keys, name, builder)]
+        if ordered:
+            tests.append(f"[*{name}] == {builder.constant(keys)}")
 
         def each(mapping: str, inner: GuardBuilder, present: bool = True) -> list[str]:
             found = []
@@ -291,42 +268,30 @@ class Dict(Container):
                 found += child_conditions(child, f"{mapping}[{constant}]", inner)
             return found
 
-        alias_uses = builder.alias_uses
-        if self.node_count() > builder.budget:
-            loop = _loop_conditions(self._items, f"{name}.values()", builder)
-            if loop is None:
-                return None
-            if not self._ordered:
+        if large:
+            values = f"{name}.values()"
+            if not ordered:
                 tests.append(f"{name}.keys() == {builder.constant(frozenset(keys))}")
-            tests.append(loop)
-        elif self._ordered or len(keys) < _OUTLINE_KEYS:
-            tests += each(name, builder, present=self._ordered)
-        else:
-            tests.append(
-                builder.outlined(name, lambda n, b: [f"return {' and '.join(each(n, b))}"])
-            )
-        if not self._ordered and builder.alias_uses > alias_uses:
-            # Alias ids follow the order of the value, so with aliases the order does count.
-            tests.append(f"(not {builder.aliases()} or {in_order})")
-        return tests
+                values = builder.call(map, f"{name}.__getitem__", builder.constant(keys))
+            test = large_condition(self, values, builder)
+            return None if test is None else [*tests, test]
+        if ordered or len(keys) < _OUTLINE_KEYS:
+            return tests + each(name, builder, present=ordered)
+        return [*tests, builder.outlined(name, lambda n, b: [f"return {' and '.join(each(n, b))}"])]
 
     def _unpacking(self, keys: list[Any], name: str, builder: GuardBuilder) -> list[str]:
         """Return statements that test a plain dict in order, which needs no look-ups."""
-        found, items = [builder.local() for _ in keys], [builder.local() for _ in keys]
+        found = [builder.local() for _ in keys]
         # A caller mostly passes the very same strings again, and then their classes are known.
         same = " and ".join(
             f"{f} is {builder.constant(k)}" for f, k in zip(found, keys, strict=True)
         )
-        equal = (
-            f"{_exact_keys(dict, keys, name, builder)} and [*{name}] == {builder.constant(keys)}"
-        )
-        tests = [f"({same} or {equal})"]
-        for item, child in zip(items, self.children, strict=True):
-            tests += child_conditions(child, item, builder)
+        equal = f"{exact_keys(dict, keys, name, builder)} and [*{name}] == {builder.constant(keys)}"
         return [
             f"{', '.join(found)} = {name}",
-            f"{', '.join(items)} = {name}.values()",
-            f"return {' and '.join(tests)}",
+            f"if not ({same} or {equal}):",
+            "    return False",
+            *unpacked(self.children, f"{name}.values()", builder),
         ]
 
 

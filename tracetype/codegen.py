@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 _serial = itertools.count(1)
 # Numbers are reused because profilers, tracemalloc for one, keep every file name they have seen.
 _free_numbers: list[int] = []
+_shared: weakref.WeakValueDictionary[tuple[str, str], CodeType] = weakref.WeakValueDictionary()
 
 
 def _release(cache: dict[str, Any], filename: str, number: int) -> None:
@@ -40,3 +42,11 @@ def compile_function(
     linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
     weakref.finalize(function.__code__, _release, linecache.cache, filename, number).atexit = False
     return function
+
+
+def shared_code(source: str, name: str, label: str) -> CodeType:
+    """Return the code of the function ``name``, compiled once for as long as anything holds it."""
+    code = _shared.get((label, source))
+    if code is None:
+        code = _shared[label, source] = compile_function(source, name, {}, label).__code__
+    return code

@@ -359,10 +359,15 @@ class Container(BuiltinType):
         else:
             head = f"{builder.call(type, first)} is {builder.constant(self.cls.ref)}()"
         builder.budget -= 1
-        items = self._item_conditions(cls, name, builder) if self._is_plain(cls) else None
-        if items is None:
-            return [head, builder.by_typing(self, name)]
-        return [head, *items, *self._state_conditions(cls, name, builder)]
+        builder.levels -= 1
+        inline = builder.levels >= 0 and self._is_plain(cls)
+        tests = self._item_conditions(cls, name, builder) if inline else None
+        if tests is None:
+            tests = [builder.by_typing(self, name)]
+        else:
+            tests += self._state_conditions(cls, name, builder)
+        builder.levels += 1
+        return [head, *tests]
 
     def _stored(self) -> list[tuple[Any, TraceType]]:
         """Return the name and type of each attribute that an instance must store."""

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import builtins
 import itertools
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
-from tracetype.codegen import compile_function
+from tracetype.codegen import shared_code
 from tracetype.protocol import TraceType
 from tracetype.walker import has_type
 
 # Past this many nodes, a builder's containers are checked by loops instead of more source.
-INLINE_NODES = 1024
+INLINE_NODES = 8192
+# Deeper containers get the default guard, which needs less of the stack.
+INLINE_DEPTH = 24
 
 
 class GuardBuilder:
@@ -32,6 +36,7 @@ class GuardBuilder:
         self.namespace = namespace
         self.prefix = prefix
         self.budget = INLINE_NODES
+        self.levels = INLINE_DEPTH
         self.alias_uses = 0
         self.in_order: set[int] | None = set() if ordered else None
         self._serial = itertools.count()
@@ -84,6 +89,7 @@ class GuardBuilder:
         """
         inner = GuardBuilder({}, "_")
         inner.budget, inner._aliases, inner.in_order = self.budget, "aliases", self.in_order
+        inner.levels = self.levels
         statements = "".join(f"        {line}\n" for line in body("value", inner))
         self.budget = inner.budget
         shared = inner.alias_uses > 0
@@ -91,7 +97,11 @@ class GuardBuilder:
             f"def guard(value{', aliases' * shared}):\n    try:\n{statements}"
             "    except Exception:\n        return False\n"
         )
-        function = compile_function(source, "guard", inner.namespace, "tracetype guard")
+        # A model's layers have the same text. Each gets a copy of the code, as the interpreter
+        # fits code to one set of globals; the original keeps the source in `linecache`.
+        code = shared_code(source, "guard", "tracetype guard")
+        inner.namespace.update(code=code, __builtins__=builtins)
+        function = FunctionType(code.replace(), inner.namespace)
         return self.call(function, expr, *([self.aliases()] if shared else []))
 
     def _fresh(self, kind: str) -> str:

@@ -367,3 +367,30 @@ def test_users_types_dispatch_and_join(widening, last):
     for _ in range(WARM):
         found = [only_type(f(Interval(*b))).bounds for b in ((0, 9), (2, 3), (5, 20))]
         assert found == [(0, 9), (0, 9), last]
+
+
+@pytest.mark.parametrize(
+    ("layers", "width", "depth"),
+    [(3, 2, 0), (3, 2, 30), (50, 2, 0), (50, 5, 0), (200, 3, 0), (2, 200, 0), (3000, 2, 0)],
+)
+def test_the_order_of_every_inner_dict_selects_the_entry(layers, width, depth):
+    def tree(turned):
+        keys = [f"w{i}" for i in range(width)]
+        value = {f"l{i}": dict.fromkeys(keys[:: -1 if i == turned else 1]) for i in range(layers)}
+        value = dict(reversed(value.items())) if turned == "all" else value
+        for _ in range(depth):
+            value = [value]
+        return value
+
+    built = []
+
+    def build(fn, function_type):
+        built.append(function_type)
+        number = len(built)
+        return lambda value: number
+
+    f = specialize(build)(lambda value: None)
+    for number, turned in enumerate([None, 0, layers - 1, "all"], 1):
+        value = tree(turned)
+        assert {f(value) for _ in range(3 if layers > 1000 else WARM)} == {number}
+    assert f(tree(None)) == 1

@@ -1,3 +1,4 @@
+import collections
 import gc
 import itertools
 import linecache
@@ -30,7 +31,7 @@ def test_alias_patterns_hold_across_arguments():
                 assert bool(guard(*other)) == (typed_together(other) == expected)
 
 
-@pytest.mark.parametrize("size", [2, 20, 3000])
+@pytest.mark.parametrize("size", [2, 20, 3000, 9000])
 def test_dict_guards_ignore_order_but_not_keys(size):
     value = {f"k{i}": float(i) for i in range(size)}
     t = widen(from_value(value), from_value(dict.fromkeys(value, 0.5)))
@@ -53,6 +54,24 @@ def test_huge_containers_get_short_guards(value):
     guard = compile_guard(from_value(value))
     assert len(guard.source) < 1000
     assert guard(value) and not guard([*value[:-1], None]) and not guard(value[:-1])
+
+
+@pytest.mark.parametrize("kind", [list, dict, collections.OrderedDict])
+def test_every_item_of_a_long_container_is_tested(kind):
+    def made(items):
+        return items if kind is list else kind((f"k{i}", item) for i, item in enumerate(items))
+
+    items = [np.ones(i % 7) if i % 3 else i for i in range(300)]
+    guard = compile_guard(from_value(made(items)))
+    assert guard(made(items))
+    for index in range(300):
+        assert not guard(made([*items[:index], np.ones(9), *items[index + 1 :]]))
+
+
+def test_aliases_hold_across_a_long_list():
+    guard = compile_guard(from_value([V, *range(300), V, W]))
+    assert guard([W, *range(300), W, V])
+    assert not guard([V, *range(300), W, W]) and not guard([V, *range(300), V, V])
 
 
 def test_user_text_stays_out_of_the_source():

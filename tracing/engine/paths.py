@@ -5,13 +5,12 @@ Each path checks all of its own guards, so the routing here affects speed and no
 
 import builtins
 import functools
-import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any, NamedTuple
 
-from tracetype.codegen import compile_function
+from tracetype.codegen import shared_code
 from tracing.engine import primitives
 from tracing.engine.graph import Graph, Node, argument_key
 from tracing.engine.passes import optimised
@@ -20,16 +19,6 @@ from tracing.engine.source import Source
 _MAX_SIGHTINGS = 256
 _OFTEN = 4
 _GLOBALS = {"__builtins__": builtins}
-# Paths that differ only in their constants, such as those for two models, share their code.
-_codes: weakref.WeakValueDictionary[tuple[str, str], CodeType] = weakref.WeakValueDictionary()
-
-
-def _code(name: str, text: str) -> CodeType:
-    code = _codes.get((name, text))
-    if code is None:
-        code = compile_function(text, "replay", _GLOBALS, f"replay of {name}").__code__
-        _codes[name, text] = code
-    return code
 
 
 class Miss(NamedTuple):
@@ -102,7 +91,9 @@ class Path:
             source = Source(optimised(self.graph))
             miss = functools.partial(self._miss, self)
             defaults = (miss, self._plain, *source.constants.values())
-            replay = FunctionType(_code(self.graph.name, source.text), _GLOBALS, argdefs=defaults)
+            # Paths that differ only in their constants, as those for two models do, share code.
+            code = shared_code(source.text, "replay", f"replay of {self.graph.name}")
+            replay = FunctionType(code, _GLOBALS, argdefs=defaults)
             self.text, self._replay = source.text, replay
         return self._replay
 
