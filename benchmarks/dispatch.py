@@ -8,7 +8,7 @@ import sys
 import weakref
 from contextlib import contextmanager
 
-from benchmarks.harness import Figure, Race, Result, check, duration, time_in_turns
+from benchmarks.harness import Figure, Growth, Race, Result, check, duration, time_in_turns
 
 
 class Model:
@@ -80,14 +80,14 @@ def first_plus_last(arrays):
     return arrays["w0"] + arrays["w99"]
 
 
-def hundred_arrays(library):
-    """Return the side that passes a dict of 100 arrays."""
+def hundred_arrays(library, size=100):
+    """Return the side that passes a dict of arrays."""
 
     @contextmanager
     def side(folder):
         import numpy as np
 
-        arrays = {f"w{i}": np.ones((4, 1 + i % 3), "float32") for i in range(100)}
+        arrays = {f"w{i}": np.ones((4, 1 + i % 3), "float32") for i in range(size)}
         if library == "jax":
             import jax
 
@@ -218,6 +218,11 @@ ROWS = [
         {"jax.jit": hundred_arrays("jax")},
         2.5,
         {"torch.compile": hundred_arrays("torch")},
+    ),
+    Growth(
+        "@function, 100 arrays, and ten times that",
+        hundred_arrays("function"),
+        hundred_arrays("function", 1000),
     ),
     *(many_entries(kind, "function") for kind in ("shapes", "tags", "objects")),
     Race("specialize, x + y on 4x4", adding("ours"), {"jax.jit": adding("jax")}, 6, PLAIN),

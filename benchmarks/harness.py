@@ -26,6 +26,7 @@ import gc
 import statistics
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
@@ -118,9 +119,45 @@ class Race:
         return Result(text, None if self.at_least is None else ratio >= self.at_least)
 
 
+def peak_memory(work: Work) -> int:
+    """Return the most bytes that one operation holds at once, beyond its input."""
+    tracemalloc.start()  # It sees NumPy's arrays, and the kernel allocates nothing.
+    try:
+        work(1)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@dataclass
+class Growth:
+    """Time and memory when the input is ten times as large. `at_most` bounds the time's ratio."""
+
+    title: str
+    small: Side
+    large: Side
+    at_most: float | None = None
+
+    def run(self, rounds: int) -> Result:
+        """Report the median of the rounds' ratios, and the peak memory of one warm operation."""
+        times = time_in_turns({"small": self.small, "large": self.large}, rounds)
+        ratio = statistics.median(b / a for a, b in zip(*times.values(), strict=True))
+        small, large = (duration(statistics.median(each)) for each in times.values())
+        peaks = []
+        for side in (self.small, self.large):
+            with tempfile.TemporaryDirectory() as folder, side(Path(folder)) as work:
+                _turn_count(work)
+                peaks.append(peak_memory(work))
+        text = f"time {ratio:.3g}x ({small} to {large})"
+        if self.at_most is not None:
+            text += f", target at most {self.at_most:g}x"
+        text += f"; memory {peaks[1] / peaks[0]:.3g}x ({peaks[0]:,} to {peaks[1]:,} B)"
+        return Result(text, None if self.at_most is None else ratio <= self.at_most)
+
+
 @dataclass
 class Figure:
-    """A row that is not a race, such as memory or growth. `measure` gets an empty folder."""
+    """A row that is not a race, such as peak memory. `measure` gets an empty folder."""
 
     title: str
     measure: Callable[[Path], Result]

@@ -7,32 +7,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.harness import Figure, Race, Result, Side, Work, check, duration
+from benchmarks.harness import Figure, Growth, Race, Result, Side, Work, check, duration
 
 TAGS = [f"train/metric_{number}" for number in range(20)]
 STEPS = 1000
 
-Fill = Callable[[Path], None]
+Fill = Callable[[Path, int], None]
 
 
-def written_by_pytorch(folder: Path) -> None:
+def written_by_pytorch(folder: Path, steps: int) -> None:
     """Write one scalar to an event, as every peer does."""
     from torch.utils.tensorboard import SummaryWriter
 
     with SummaryWriter(str(folder)) as writer:
-        for step in range(STEPS):
+        for step in range(steps):
             for tag in TAGS:
                 writer.add_scalar(tag, step / 2, step)
 
 
-def written_packed(folder: Path) -> None:
+def written_packed(folder: Path, steps: int) -> None:
     """Write a step's scalars as one event, as a traced call does."""
     from tracing.logs import wire
     from tracing.logs.event_log import open_log
 
     tags = [wire.field(1, tag.encode()) for tag in TAGS]
     with open_log(folder) as log:
-        for step in range(STEPS):
+        for step in range(steps):
             value = wire.float_field(2, step / 2)
             summary = b"".join(wire.field(1, tag + value) for tag in tags)
             log.append(wire.event_record(time.time(), step, summary))
@@ -53,12 +53,12 @@ def accumulator(folder: Path) -> dict[str, list[float]]:
     return {tag: [point.value for point in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
 
 
-def reading(fill: Fill, read: Callable[[Path], dict[str, list[float]]]) -> Side:
+def reading(fill: Fill, read: Callable[[Path], dict[str, list[float]]], steps: int = STEPS) -> Side:
     """Return a side whose operation is one reading of the whole log."""
 
     @contextmanager
     def side(folder: Path) -> Iterator[Work]:
-        fill(folder)
+        fill(folder, steps)
         found = {}
 
         def work(count: int) -> None:
@@ -66,7 +66,7 @@ def reading(fill: Fill, read: Callable[[Path], dict[str, list[float]]]) -> Side:
                 found.update(read(folder))
 
         yield work
-        expected = dict.fromkeys(TAGS, [step / 2 for step in range(STEPS)])
+        expected = dict.fromkeys(TAGS, [step / 2 for step in range(steps)])
         check({tag: list(found[tag]) for tag in found} == expected, "the scalars read are wrong")
 
     return side
@@ -158,6 +158,11 @@ print(time.perf_counter() - start, peak(), listing.getvalue().count("119999"))
 ROWS = [
     race("Reading a peer's scalars into arrays", written_by_pytorch, at_least=6),
     race("Reading scalars packed 20 to an event", written_packed),
+    Growth(
+        "Reading 20,000 scalars, and ten times that",
+        reading(written_by_pytorch, ours),
+        reading(written_by_pytorch, ours, 10 * STEPS),
+    ),
     Figure("Ten million scalars written", ten_million_scalars),
     Figure("A 1 GB log listed", list_a_gigabyte),
 ]

@@ -4,8 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import itertools
-import time
-import tracemalloc
+import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,17 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.harness import Figure, Race, Result, Side, Work, check, duration
+from benchmarks.harness import (
+    Figure,
+    Growth,
+    Race,
+    Result,
+    Side,
+    Work,
+    check,
+    duration,
+    peak_memory,
+)
 from tracing import summary
 from tracing.logs import read_records
 from tracing.summary import binning
@@ -140,47 +149,16 @@ def photo_size(folder: Path) -> Result:
     return Result(f"{excess:+.1%} on {smallest}, target at most +15%; {size:,} B", excess <= 0.15)
 
 
-def _time_and_memory(side: Side, folder: Path) -> tuple[float, int]:
-    """Return the best seconds of one operation, and its peak allocation beyond its input."""
-    with side(folder) as work:
-        times = []
-        for _ in range(4):
-            start = time.perf_counter()
-            work(1)
-            times.append(time.perf_counter() - start)
-        tracemalloc.start()  # It sees NumPy's arrays, and the kernel allocates nothing.
-        try:
-            work(1)
-            return min(times), tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-
 def huge_histogram(folder: Path) -> Result:
     """Measure the memory that 100M values take beyond themselves, with and without the kernel."""
     data = functools.cache(weights(100_000_000))
     parts, peaks = [], []
     for name, with_kernel in (("kernel", True), ("NumPy", False)):
-        seconds, peak = _time_and_memory(ours("histogram", data, with_kernel), folder / name)
-        parts.append(f"{name} {peak / 1e6:.2f} MB in {duration(seconds)}")
-        peaks.append(peak)
+        with ours("histogram", data, with_kernel)(folder / name) as work:
+            seconds = min(timeit.repeat(functools.partial(work, 1), number=1, repeat=3))
+            peaks.append(peak_memory(work))
+        parts.append(f"{name} {peaks[-1] / 1e6:.2f} MB in {duration(seconds)}")
     return Result(", ".join(parts) + "; target under 50 MB", max(peaks) < 50e6)
-
-
-def growth(kind: str, small: Callable[[], Any], large: Callable[[], Any]) -> Callable[..., Result]:
-    """Return the measure of time and memory when the input is ten times as large."""
-
-    def measure(folder: Path) -> Result:
-        (time1, peak1), (time10, peak10) = (
-            _time_and_memory(ours(kind, data), folder / name)
-            for name, data in (("small", small), ("large", large))
-        )
-        return Result(
-            f"time {time10 / time1:.1f}x ({duration(time1)} to {duration(time10)}), "
-            f"memory {peak10 / peak1:.1f}x ({peak1 / 1e6:.2f} to {peak10 / 1e6:.2f} MB)"
-        )
-
-    return measure
 
 
 def exponential_edges() -> Any:
@@ -222,11 +200,18 @@ ROWS = [
         {"np.histogram": _counting(lambda data, edges: np.histogram(data, edges)[0])},
     ),
     Figure("Histogram of 100M float32, memory", huge_histogram),
-    Figure("Histogram of 1M and of 10M", growth("histogram", weights(10**6), weights(10**7))),
+    *(
+        Growth(
+            f"Histogram of {n:,}, and ten times that",
+            *(ours("histogram", weights(size)) for size in (n, 10 * n)),
+        )
+        for n in (10**4, 10**6, 10**7)
+    ),
     race("640x427 photo", "image", photo, 15),
     Figure("640x427 photo, file size", photo_size),
-    Figure(
+    Growth(
         "Photo, and ten times its pixels",
-        growth("image", photo, lambda: np.tile(photo(), (1, 10, 1, 1))),
+        ours("image", photo),
+        ours("image", lambda: np.tile(photo(), (1, 10, 1, 1))),
     ),
 ]

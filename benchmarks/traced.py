@@ -1,6 +1,7 @@
 """Logging through `@function`, against the peers' writers and our own undecorated calls."""
 
 import contextlib
+import functools
 import importlib
 import itertools
 import statistics
@@ -13,13 +14,13 @@ from typing import Any
 import numpy as np
 
 import tracing
-from benchmarks.harness import Figure, Race, Result, Side, Work, check, duration, time_in_turns
+from benchmarks.harness import Figure, Growth, Race, Result, Side, Work, check, duration
 from tracing import summary
 from tracing.logs import read_events
 
 PEERS = {"PyTorch": "torch.utils.tensorboard", "tensorboardX": "tensorboardX"}
 
-# A job makes the arguments that precede the step, and says how many values a call logs.
+# A job makes the arguments that precede the step, the last a dict, and counts what a call logs.
 Job = Callable[[], tuple[tuple[Any, ...], int]]
 
 
@@ -30,14 +31,18 @@ def _check_values(folder: Path, expected: int) -> None:
     check(found == expected, f"{found} values were logged, not {expected}")
 
 
+def changing(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield versions of a dict for ever, so that no trace can be for its exact numbers."""
+    return itertools.cycle([{tag: value + i for tag, value in values.items()} for i in range(4)])
+
+
 def _repeating(log: Callable[..., Any], args: tuple[Any, ...], steps: Iterator[int]) -> Work:
-    first, *rest = args
-    if rest:
-        return lambda count: [log(*args, step) for step in itertools.islice(steps, count)]
+    *fixed, last = args
+    call, dicts = functools.partial(log, *fixed) if fixed else log, changing(last)
 
     def work(count: int) -> None:
-        for step in itertools.islice(steps, count):
-            log(first, step)
+        for step, values in zip(itertools.islice(steps, count), dicts, strict=False):
+            call(values, step)
 
     return work
 
@@ -121,10 +126,10 @@ def tensorflow_metrics(folder: Path) -> Iterator[Work]:
     _check_values(folder, values * next(steps))
 
 
-def fifty_arrays() -> tuple[tuple[Any, ...], int]:
+def some_arrays(count: int = 50) -> tuple[tuple[Any, ...], int]:
     """Make the job whose summaries are all switched off."""
     rng = np.random.default_rng(0)
-    return ({f"layer{i}": rng.standard_normal((64, 64), np.float32) for i in range(50)},), 0
+    return ({f"layer{i}": rng.standard_normal((64, 64), np.float32) for i in range(count)},), 0
 
 
 def log_nothing(arrays: dict[str, Any], step: int) -> None:
@@ -134,13 +139,13 @@ def log_nothing(arrays: dict[str, Any], step: int) -> None:
             summary.scalar(name, array.std(), step=step)
 
 
-def transformer() -> tuple[Any, Callable[[], None]]:
-    """Return an encoder of 60 tensors and 4M weights, and a function that trains it for a step."""
+def transformer(layers: int = 5) -> tuple[Any, Callable[[], None]]:
+    """Return an encoder of 12 tensors and 0.8M weights a layer, and its training step."""
     import torch
 
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
-    model = torch.nn.TransformerEncoder(layer, 5, enable_nested_tensor=False)
+    model = torch.nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
     optimizer, batch = torch.optim.Adam(model.parameters(), 1e-4), torch.randn(16, 64, 256)
 
     def train() -> None:
@@ -152,10 +157,10 @@ def transformer() -> tuple[Any, Callable[[], None]]:
     return model, train
 
 
-def report() -> tuple[tuple[Any, ...], int]:
+def report(layers: int = 5) -> tuple[tuple[Any, ...], int]:
     """Make the job of a whole report."""
     (floats,), count = metrics(10)()
-    model = transformer()[0]
+    model = transformer(layers)[0]
     return (model, floats), count + 3 * len(list(model.parameters()))
 
 
@@ -183,11 +188,11 @@ def peer_report(writer: Any) -> Callable[..., None]:
 
 def percentiles(folder: Path) -> Result:
     """Time single calls that log 20 scalars. Writes to disk land in whichever call causes them."""
-    (floats,), _ = metrics()()
+    dicts = changing(*metrics()()[0])
 
     def measured(name: str, log: Callable[..., None], calls: int) -> str:
         times = []
-        for step in range(calls):
+        for step, floats in zip(range(calls), dicts, strict=False):
             start = time.perf_counter()
             log(floats, step)
             times.append(time.perf_counter() - start)
@@ -224,14 +229,6 @@ def share_of_step(folder: Path) -> Result:
         with importlib.import_module(module).SummaryWriter(str(folder / name)) as writer:
             parts.append(share(name, peer_report(writer), writer.flush))
     return Result("; ".join(parts))
-
-
-def more_scalars(folder: Path) -> Result:
-    """Compare a call of 200 scalars with one of 20."""
-    times = time_in_turns({str(n): ours(log_metrics, metrics(n)) for n in (20, 200)}, 7)
-    few, many = (statistics.median(each) for each in times.values())
-    text = f"time {many / few:.1f}x ({duration(few)} to {duration(many)}), target at most 10x"
-    return Result(text, many <= 10 * few)
 
 
 class Model:
@@ -324,11 +321,15 @@ ROWS = [
         4,
     ),
     Figure("20 scalars, single calls", percentiles),
-    Figure("20 scalars and 200", more_scalars),
+    Growth(
+        "20 scalars, and ten times that",
+        *(ours(log_metrics, metrics(n)) for n in (20, 200)),
+        at_most=10,
+    ),
     Race(
         "50 array statistics under a false record_if",
-        ours(log_nothing, fifty_arrays),
-        {"undecorated": ours(log_nothing, fifty_arrays, traced=False)},
+        ours(log_nothing, some_arrays),
+        {"undecorated": ours(log_nothing, some_arrays, traced=False)},
         20,
     ),
     Race(
@@ -337,6 +338,16 @@ ROWS = [
         {"PyTorch": peer("PyTorch", peer_report, report)},
         10,
         {"undecorated": ours(log_report, report, traced=False)},
+    ),
+    Growth(
+        "50 statistics switched off, and ten times that",
+        ours(log_nothing, some_arrays),
+        ours(log_nothing, lambda: some_arrays(500)),
+    ),
+    Growth(
+        "Whole report on 60 tensors, and ten times that",
+        ours(log_report, report),
+        ours(log_report, lambda: report(50)),
     ),
     Figure("Whole report at every step, share of the step", share_of_step),
     never_hurts("a new object each", _of_object, lambda: lambda step: Model()),

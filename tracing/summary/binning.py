@@ -25,7 +25,7 @@ except ImportError:  # Installed without a compiler.
 
 _FLOAT16, _BFLOAT16, _FLOAT32, _FLOAT64 = range(4)  # As in the kernel.
 _KINDS: dict[Any, int] = {np.dtype("e"): _FLOAT16, np.dtype("f"): _FLOAT32, np.dtype("d"): _FLOAT64}
-_CHUNK = 1 << 17  # NumPy's temporaries of this many values stay in the cache.
+_CHUNK = 1 << 16  # NumPy's temporaries of this many values stay in the cache.
 _PER_THREAD = 1 << 21  # Fewer values would not pay for starting a thread.
 _FEW_BUCKETS = 64
 _nditer: Any = np.nditer  # NumPy's stubs misspell the flag "contig".
@@ -117,7 +117,7 @@ class HostValues:
         quick = self.kind != _FLOAT64 and buckets.count <= _FEW_BUCKETS
         quick = quick and 1e-30 < buckets.high - buckets.low < 1e37  # Well within float32.
         for chunk in self.floats(any_skipped):
-            if quick and chunk.size >= _CHUNK // 8:
+            if quick and chunk.size >= _CHUNK // 4:
                 total += _count_quickly(chunk, buckets)
             else:
                 total += np.bincount(buckets.index(chunk), minlength=buckets.count)
