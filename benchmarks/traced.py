@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import itertools
 import statistics
@@ -231,6 +232,28 @@ def share_of_step(folder: Path) -> Result:
     return Result("; ".join(parts))
 
 
+def warming_up(folder: Path) -> Result:
+    """Time a new function's first 100 calls, which record and compile, against undecorated ones."""
+    dicts = changing(*metrics()()[0])
+
+    def seconds(log: Callable[..., None]) -> float:
+        start = time.perf_counter()
+        for step, floats in zip(range(100), dicts, strict=False):
+            log(floats, step)
+        return time.perf_counter() - start
+
+    rounds = []
+    with summary.create_file_writer(folder) as writer, writer.as_default():
+        for _ in range(9):
+            gc.collect()  # Or the last round's compiled code would serve this one.
+            log = tracing.function(log_metrics, strict=True)
+            rounds.append((seconds(log), seconds(log), seconds(log_metrics)))
+            del log
+    first, warm, plain = map(statistics.median, zip(*rounds, strict=True))
+    calls = 100 * (first - warm) / (plain - warm)
+    return Result(f"{duration(first - warm)} once, paid back after {calls:,.0f} calls")
+
+
 class Model:
     """An argument that is typed by identity."""
 
@@ -321,6 +344,7 @@ ROWS = [
         4,
     ),
     Figure("20 scalars, single calls", percentiles),
+    Figure("20 scalars, recording and compiling", warming_up),
     Growth(
         "20 scalars, and ten times that",
         *(ours(log_metrics, metrics(n)) for n in (20, 200)),
