@@ -11,6 +11,8 @@ BUDGET = 7_500
 MIN_WASTED = 6
 # The first traces of an entry are often for one step only, and a later one makes up for them.
 FORGIVEN = 4
+# Paths of one entry before its first replay. They cost more: each is compiled, to be tried.
+MAX_UNUSED_PATHS = 40
 
 
 class Replayed(Protocol):
@@ -45,6 +47,8 @@ class Pacing:
             debts = [debt for debt in debts if debt.traces is traces or debt.family != family]
         debts.append(Debt(traces, family, traces.hits, OVERHEAD + nodes))
         self._debts = debts
+        if not traces.hits and sum(debt.traces is traces for debt in debts) > MAX_UNUSED_PATHS:
+            return True
         return len(debts) >= MIN_WASTED and sum(debt.cost for debt in debts) > BUDGET
 
     def stop(self, reason: Reason) -> None:

@@ -58,3 +58,10 @@ def test_containers_whose_type_changes_at_every_call():
     assert "self: Any" in f.pretty_printed_concrete_signatures()
     other = collections.namedtuple("Other", "losses")([1, 3])
     assert f(other, collections.Counter(scale=3)) == (9, 2)
+
+
+def test_branches_that_never_come_back_end_the_tracing():
+    f = tracing.function(lambda n: [bit for bit in range(8) if n >> bit & 1])
+    with pytest.warns(RuntimeWarning, match="never reused") as caught:
+        assert all(f(n) == f.python_function(n) for n in range(256))
+    assert len(caught) == 1 and f.cache_info().traces <= 42
