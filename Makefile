@@ -1,6 +1,7 @@
 # Every target makes the environment that it needs.
 PYTHON ?= python3
 BIN := .venv/bin
+LINT := .venv-lint/bin
 PEERS := .venv-peers/bin
 VERSIONS ?= 3.12 3.13 3.14 3.15
 BUILD_INPUTS := pyproject.toml $(wildcard setup.py) $(shell find tracing -name '*.c' -o -name '*.h')
@@ -14,11 +15,11 @@ demo: .venv/demo.stamp
 test: .venv/test.stamp
 	$(BIN)/python -m pytest -q
 
-lint: .venv/lint.stamp
-	$(BIN)/ruff check --no-cache
-	$(BIN)/ruff format --check --no-cache
-	$(BIN)/mypy --cache-dir .venv/mypy-cache
-	$(BIN)/lint-imports --no-cache
+lint: .venv-lint/lint.stamp
+	$(LINT)/ruff check --no-cache
+	$(LINT)/ruff format --check --no-cache
+	$(LINT)/mypy --cache-dir .venv-lint/mypy-cache
+	$(LINT)/lint-imports --no-cache
 
 test-peers: .venv-peers/peers.stamp
 	$(PEERS)/python -m pytest -q tests/peers
@@ -38,11 +39,16 @@ protos: .venv-protos/protos.stamp
 bench: .venv-peers/peers.stamp
 	$(PEERS)/python -m benchmarks
 
-.venv/pyvenv.cfg .venv-peers/pyvenv.cfg .venv-protos/pyvenv.cfg:
+.venv/pyvenv.cfg .venv-lint/pyvenv.cfg .venv-peers/pyvenv.cfg .venv-protos/pyvenv.cfg:
 	$(PYTHON) -m venv $(@D)
 
 .venv/%.stamp: .venv/pyvenv.cfg $(BUILD_INPUTS)
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
+
+# Apart from the tests' environment, so that neither hides a package that the other fails to declare.
+.venv-lint/lint.stamp: .venv-lint/pyvenv.cfg $(BUILD_INPUTS)
+	$(LINT)/python -m pip install --quiet --editable ".[lint]"
 	@touch $@
 
 .venv-peers/peers.stamp: .venv-peers/pyvenv.cfg $(BUILD_INPUTS)
