@@ -98,6 +98,7 @@ int add_records(PyObject *module);
 int add_reducing(PyObject *module);
 int add_scanning(PyObject *module);
 int add_small(PyObject *module);
+int add_standing(PyObject *module);
 int add_walking(PyObject *module);
 
 #endif

@@ -99,10 +99,25 @@ def holds_only(
 def has_keys(mapping: Any, keys: tuple[str, ...], /) -> bool:
     """Tell whether a mapping's keys are these in their order, and none is of a subclass."""
 
-def lack(parts: list[Any], classes: Any, names: tuple[str, ...], /) -> bool:
-    """Tell whether each part is of one of the classes, and has no such attribute of its own."""
+def route(output: Any, known: dict[type, Any], limit: int, /) -> list[Any] | None:
+    """List what an output goes through, or give None if a part is not known to be stock."""
 
 def walk_model(
     model: Any, modules: str, table: str, limit: int, /
 ) -> tuple[list[Any], list[Any], int]:
     """Return a model's modules and members in one list, its structure, and its size."""
+
+def standing(
+    constants: tuple[Any, ...],
+    references: tuple[Any, ...],
+    steps: tuple[tuple[int, int, int, int, int], ...],
+    outputs: tuple[int, ...],
+    /,
+) -> Any:
+    """Return the function that makes the steps.
+
+    A step is an operation, and the places of two operands, of the object that its result must be
+    and of that result's class. The last two may be -1. The constants take the first places, the
+    weak references' objects the next, and then each step one. The function gives whether all
+    succeed; with `outputs`, a tuple of that and of what those places hold.
+    """

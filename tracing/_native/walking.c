@@ -61,28 +61,68 @@ static PyObject *holds_only(PyObject *Py_UNUSED(module), PyObject *const *args, 
     return found < 0 ? NULL : PyBool_FromLong(found);
 }
 
+static int extend(PyObject *list, PyObject *items) {
+    return PyList_SetSlice(list, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, items);
+}
+
+/* Gives an attribute, or None if there is none. */
+static PyObject *attribute(PyObject *part, PyObject *name) {
+    PyObject *value = PyObject_GetAttr(part, name);
+    if (value || !PyErr_ExceptionMatches(PyExc_AttributeError)) return value;
+    PyErr_Clear();
+    return Py_NewRef(Py_None);
+}
+
 static int has_none_of(PyObject *part, PyObject *names) {
+    if (!Py_SIZE(names)) return 1;
     PyObject *own = PyObject_GenericGetDict(part, NULL);
     if (!own && !PyErr_ExceptionMatches(PyExc_AttributeError)) return -1;
-    PyErr_Clear();
+    if (!own) PyErr_Clear();
     int found = 0;
-    for (Py_ssize_t i = 0; own && !found && PyDict_Size(own) && i < Py_SIZE(names); i++)
+    for (Py_ssize_t i = 0; own && !found && i < Py_SIZE(names); i++)
         found = PyDict_Contains(own, PyTuple_GetItem(names, i));
     Py_XDECREF(own);
     return found < 0 ? -1 : !found;
 }
 
-static PyObject *lack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t given) {
-    if (!takes(given, 3) || PyTuple_Size(args[2]) < 0) return NULL;
-    PyObject *iterator = PyObject_GetIter(args[0]), *part;
-    if (!iterator) return NULL;
-    int found = 1;
-    while (found == 1 && (part = PyIter_Next(iterator))) {
-        if (part != Py_None && (found = is_among(part, args[1])) == 1) found = has_none_of(part, args[2]);
-        Py_DECREF(part);
+/* Adds the parts that follow one. `kind` is a `_Part` of outputs.py. */
+static int follow(PyObject *route, PyObject *part, PyObject *kind) {
+    if (PyTuple_Size(kind) != 3) return PyErr_Occurred() ? -1 : 0;
+    PyObject *methods = PyTuple_GetItem(kind, 0), *leads = PyTuple_GetItem(kind, 1), *gate = PyTuple_GetItem(kind, 2);
+    Py_ssize_t count = PyTuple_Size(leads);
+    int found = count < 0 || PyTuple_Size(methods) < 0 ? -1 : has_none_of(part, methods);
+    if (found == 1 && gate != Py_None) {
+        PyObject *value = attribute(part, gate);
+        int is_open = value ? PyObject_IsTrue(value) : -1;
+        Py_XDECREF(value);
+        if (is_open < 0) return -1;
+        count -= !is_open;
     }
-    Py_DECREF(iterator);
-    return PyErr_Occurred() ? NULL : PyBool_FromLong(found);
+    for (Py_ssize_t i = 0; found == 1 && i < count; i++) {
+        PyObject *next = attribute(part, PyTuple_GetItem(leads, i));
+        if (!next || (next != Py_None && PyList_Append(route, next))) found = -1;
+        Py_XDECREF(next);
+    }
+    return found;
+}
+
+static PyObject *route(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t given) {
+    Py_ssize_t limit = takes(given, 3) ? PyLong_AsSsize_t(args[2]) : -1;
+    PyObject *parts = limit == -1 && PyErr_Occurred() ? NULL : PyList_New(0);
+    int found = parts && !PyList_Append(parts, args[0]) ? 1 : -1;
+    for (Py_ssize_t i = 0; found == 1 && i < Py_SIZE(parts); i++) {
+        PyObject *part = PyList_GetItem(parts, i), *kind;
+        if (Py_SIZE(parts) > limit) found = 0;
+        else if (i && PyList_CheckExact(part)) found = Py_SIZE(part) && extend(parts, part) ? -1 : 1;
+        else if ((kind = PyObject_GetItem(args[1], (PyObject *)Py_TYPE(part)))) {
+            found = follow(parts, part, kind);
+            Py_DECREF(kind);
+        } else if (PyErr_ExceptionMatches(PyExc_KeyError)) PyErr_Clear(), found = 0;
+        else found = -1;
+    }
+    if (found == 1) return parts;
+    Py_XDECREF(parts);
+    return found ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *has_keys(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t given) {
@@ -97,10 +137,6 @@ static PyObject *has_keys(PyObject *Py_UNUSED(module), PyObject *const *args, Py
     }
     Py_DECREF(iterator);
     return PyErr_Occurred() ? NULL : PyBool_FromLong(found && at == count);
-}
-
-static int extend(PyObject *list, PyObject *items) {
-    return PyList_SetSlice(list, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, items);
 }
 
 /* Adds a module's table: its keys and then None to `keys`, and its values to `values`. */
@@ -152,7 +188,7 @@ static PyObject *walk_model(PyObject *Py_UNUSED(module), PyObject *const *args, 
 static PyMethodDef methods[] = {
     {"holds_only", (PyCFunction)(void (*)(void))holds_only, METH_FASTCALL, NULL},
     {"has_keys", (PyCFunction)(void (*)(void))has_keys, METH_FASTCALL, NULL},
-    {"lack", (PyCFunction)(void (*)(void))lack, METH_FASTCALL, NULL},
+    {"route", (PyCFunction)(void (*)(void))route, METH_FASTCALL, NULL},
     {"walk_model", (PyCFunction)(void (*)(void))walk_model, METH_FASTCALL, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -14,6 +14,7 @@ _TRUSTED = sys.stdlib_module_names | {
 }  # fmt: skip
 
 MISSING: Any = object()
+_IMMUTABLE_TYPE = 1 << 8
 
 
 def package_of(module: object) -> str:
@@ -29,6 +30,19 @@ def is_library(module: object) -> bool:
 def is_library_code(function: Any) -> bool:
     """Tell a listed package's Python function from one of the user's, even under `wraps`."""
     return type(function) is FunctionType and is_library(function.__globals__.get("__name__"))
+
+
+def is_immutable(cls: type) -> bool:
+    """Tell whether nobody can change a class. Only C code can make such a one."""
+    return bool(cls.__flags__ & _IMMUTABLE_TYPE)
+
+
+def is_lasting(cls: type) -> bool:
+    """Tell whether a class is a listed package's, so that holding it keeps nothing else alive."""
+    if is_immutable(cls):
+        return True
+    module = cls.__module__
+    return is_library(module) and vars(sys.modules.get(module, sys)).get(cls.__name__) is cls
 
 
 def find(module: str, path: str) -> Any:

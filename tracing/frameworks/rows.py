@@ -23,7 +23,7 @@ class Footprint:
     # Whether it goes on into the objects that its argument holds.
     deep: bool = False
     # What lists all that it comes upon, where that is quicker than to look for it.
-    parts: Callable[[Any], list[Any]] | None = None
+    parts: Callable[[Any], Any] | None = None
 
 
 @attrs.frozen(eq=False)

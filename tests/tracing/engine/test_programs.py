@@ -7,6 +7,7 @@ import re
 import attrs
 import pytest
 
+from tests.programs import installed
 from tests.programs.generator import INSTALLED, generate
 from tests.programs.reducing import reduce
 from tests.programs.running import compare
@@ -98,13 +99,9 @@ def blind_to_changes(patch):
 
 
 def trusting_installed_classes(patch):
-    class Trusting(frozenset):
-        def __contains__(self, cls):
-            return super().__contains__(cls) or cls.__module__ == "users_package"
-
-    listed = outputs._loaded_parts
-    patch.setattr(outputs, "_loaded_parts", lambda count: Trusting(listed(count)))
-    patch.setattr(outputs._native, "core", None)
+    for cls in vars(installed.module).values():
+        if isinstance(cls, type):
+            patch.setitem(outputs._known, cls, outputs._part(cls))
 
 
 def listing_every_iterator(patch):

@@ -14,6 +14,7 @@ from tracing import _native
 from tracing.engine.compile.passes import last_uses
 from tracing.engine.compile.shortcuts.step import Shortcut, cut_out
 from tracing.engine.compile.sites import home_of, may_warn
+from tracing.engine.compile.standing.hoisting import UNSURE
 from tracing.engine.errors import Site
 from tracing.engine.graph import primitives
 from tracing.engine.graph.frames import globals_at, moved, relay_at
@@ -67,11 +68,14 @@ class Source:
     Apart from checked identifiers and small integers, the user's data is only in the constants.
     On a failed guard the function returns `miss(number of the guard, its subject, *arguments)`.
     A path that ends in a refusal returns `plain(*arguments)`. The caller supplies both.
+    If a guard that is `UNSURE` fails, the replay that `again()` gives takes the call over.
     `lines` maps the text's lines to those of the user's file that `home` is in.
     For people, the text can be `commented` with the steps that each shortcut stands for.
     """
 
-    def __init__(self, graph: Graph, commented: bool = False) -> None:
+    def __init__(
+        self, graph: Graph, commented: bool = False, again: Callable[[], Any] | None = None
+    ) -> None:
         self._commented = commented
         self.constants: dict[str, Any] = {}
         self._constant_names: dict[int, str] = {}
@@ -96,8 +100,12 @@ class Source:
                 (f"        guard, seen = {RAISED}, None", None),
                 ("        break", None),
                 *((f"    {line}", site) for line, site in ending),
-                (f"return miss(guard, seen, {arguments[:-2]})", None),
             ]
+            if again:
+                lines.append(
+                    (f"if guard == {UNSURE}: return {self._text(again)}()({arguments}miss)", None)
+                )
+            lines.append((f"return miss(guard, seen, {arguments[:-2]})", None))
         body = "".join(f"    {line}\n" for line, _ in lines)
         self.constants.update({name: vars(builtins)[name] for name in _BUILTINS.findall(body)})
         self.lines = {
@@ -193,6 +201,9 @@ class Source:
             failed = f"not {self._text(test)}({self._arguments(node.args, {})})"
         else:
             failed = f"not ({self._expression(node)})"
+        if node.target is primitives.has_class_among and node.args[0].seen:
+            # To look into a set takes three times as long.
+            failed = f"type({subject}) is not {self._text(node.args[0].seen.cls)} and {failed}"
         seen = subject if node.target is primitives.equals else "None"
         return f"if {failed}: guard, seen = {node.number}, {seen}; break"
 

@@ -14,7 +14,6 @@ from tracing.frameworks import catalog
 from tracing.frameworks.packages import (
     class_attribute,
     find_classes,
-    is_library,
     is_library_code,
     package_of,
 )
@@ -96,9 +95,6 @@ def hashes_by_identity(value: Any) -> bool:
     return class_attribute(type(value), "__hash__") is vars(object)["__hash__"]
 
 
-_IMMUTABLE_TYPE = 1 << 8  # Only C code can make such a class.
-
-
 def is_ours(function: Any) -> bool:
     """Tell whether this is a module-level function or a method of the `tracing` package."""
     return (
@@ -106,11 +102,3 @@ def is_ours(function: Any) -> bool:
         and function.__closure__ is None
         and package_of(function.__globals__.get("__name__")) == "tracing"
     )
-
-
-def is_lasting(cls: type) -> bool:
-    """Tell whether a class is a listed package's, so that holding it keeps nothing else alive."""
-    if cls.__flags__ & _IMMUTABLE_TYPE:
-        return True
-    module = cls.__module__
-    return is_library(module) and vars(sys.modules.get(module, sys)).get(cls.__name__) is cls

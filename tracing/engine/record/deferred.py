@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tracing.engine.graph.primitives import call_method, changed_copy
 from tracing.engine.record.classify import DICT_VIEWS, DICTS, MUTABLE, Kind
-from tracing.engine.record.footprints import is_within, reach
+from tracing.engine.record.footprints import is_among, is_within, reach
 from tracing.engine.record.placeholder import Traced, traced_of
 from tracing.engine.record.tape import Tape
 from tracing.frameworks.memory import may_share
@@ -83,11 +83,15 @@ class Pending:
         targets += [
             c.target for c in self.changes if isinstance(c.target.value, footprint.containers)
         ]
+        found = {id(each.node): each for each in targets if each}.values()
+        if not found:
+            return False
         tape = self._tape
-        return any(
-            tape.decide(is_within, target, tape.read(reach, root, tape.constant(footprint)))
-            for target in {id(each.node): each for each in targets if each}.values()
-        )
+        if footprint.parts:
+            parts = tape.read(footprint.parts, root)
+            return any(tape.decide(is_among, target, parts) for target in found)
+        reached = tape.read(reach, root, tape.constant(footprint))
+        return any(tape.decide(is_within, target, reached) for target in found)
 
     def _changed_dicts(self) -> list[Traced]:
         return [change.target for change in self.changes if type(change.target.value) in DICTS]

@@ -16,8 +16,6 @@ _SIMPLE = frozenset({dict, list, tuple})
 
 def reach(root: Any, footprint: Footprint) -> set[int]:
     """Return the ids of the containers, variables and objects in a footprint."""
-    if footprint.parts:
-        return set(map(id, footprint.parts(root)))
     found: set[int] = set()
     core = _native.core if type(root) in _SIMPLE else None
     if core is not None and core.holds_only(root, LEAVES, np.ndarray, _SIMPLE, found):
@@ -48,3 +46,8 @@ _HOLDERS = (Kind.CONTAINER, Kind.VARIABLE, Kind.OBJECT)
 def is_within(value: Any, reached: set[int]) -> bool:
     """Tell whether `reach` has come upon a value."""
     return id(value) in reached
+
+
+def is_among(value: Any, parts: list[Any]) -> bool:
+    """Tell whether a footprint's own list of parts has this very value."""
+    return id(value) in map(id, parts)

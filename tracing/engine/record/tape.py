@@ -18,12 +18,12 @@ from tracing.engine.errors import KEEP_OUTSIDE, RAISES, VOUCH, Reason, Refusal, 
 from tracing.engine.graph import primitives
 from tracing.engine.graph.frames import call_at
 from tracing.engine.graph.nodes import Node, Op, Seen, argument_key, name_of
-from tracing.engine.record.classify import NUMBERS, Kind, is_lasting, is_ours, is_singleton
+from tracing.engine.record.classify import NUMBERS, Kind, is_ours, is_singleton
 from tracing.engine.record.placeholder import Placeholder, Traced
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
 from tracing.frameworks.catalog import role_of
-from tracing.frameworks.packages import package_of
+from tracing.frameworks.packages import is_lasting, package_of
 from tracing.frameworks.torch.spellings import saving_hooks, tracks_gradient
 
 MAX_NODES = 20_000

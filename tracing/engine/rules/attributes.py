@@ -21,13 +21,13 @@ from typing import Any
 from tracing.engine.graph.nodes import name_of
 from tracing.engine.graph.primitives import has_class, lacks_attribute
 from tracing.engine.record import classify
-from tracing.engine.record.classify import Kind, is_lasting
+from tracing.engine.record.classify import Kind
 from tracing.engine.record.placeholder import Placeholder, Traced
 from tracing.engine.record.recorder import Kept, Recorder
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
 from tracing.frameworks.catalog import role_of
-from tracing.frameworks.packages import MISSING, class_attribute, is_library
+from tracing.frameworks.packages import MISSING, class_attribute, is_lasting, is_library
 
 RULES = RuleSet()
 _FIELD = type(collections.namedtuple("_", "field").field)  # type: ignore[attr-defined]
@@ -118,7 +118,7 @@ def _require_ordinary(recorder: Recorder, traced: Traced) -> type:
 def _hold_lookup(recorder: Recorder, traced: Traced, name: str) -> None:
     """Guard against a class's gaining code for this name, which a replay would take for a read."""
     for base in type(traced.value).__mro__:
-        if not classify.is_lasting(base):
+        if not is_lasting(base):
             cls = recorder.read(operator.call, weakref.ref(base))
             members = recorder.read(getattr, cls, "__dict__")
             if recorder.decide(operator.contains, members, name):

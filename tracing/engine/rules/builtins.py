@@ -24,8 +24,7 @@ from tracing.engine.rules.containers import length
 from tracing.engine.rules.operators import convert
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks.packages import class_attribute, is_library_code
-from tracing.frameworks.python.operations import ENVIRONMENT, STREAM
-from tracing.frameworks.python.outputs import is_stock_stream
+from tracing.frameworks.python.operations import ENVIRONMENT
 
 RULES = RuleSet()
 
@@ -255,6 +254,7 @@ def _print(
     stream = recorder.read(getattr, sys, "stdout") if file is None else recorder.lower(file)
     if file is not None:
         keywords["file"] = stream
-    if not is_stock(recorder, is_stock_stream, stream, STREAM):
+    # Without a standard output, as under pythonw, `print` does nothing.
+    if not recorder.same(stream, recorder.constant(None)) and not is_stock(recorder, stream):
         recorder.refuse(f"a print to a {name_of(type(stream.value))}, which is not a listed stream")
     recorder.defer(print, *[shown(recorder, arg, print) for arg in args], **keywords)

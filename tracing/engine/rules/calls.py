@@ -5,6 +5,7 @@ import itertools
 import logging
 import operator
 from collections.abc import Callable, Iterator
+from logging import LogRecord
 from types import FunctionType, GeneratorType, MethodDescriptorType, MethodType
 from typing import Any
 
@@ -27,8 +28,8 @@ from tracing.engine.rules.containers import call_container_method, iterate, repl
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
 from tracing.frameworks.packages import class_attribute
-from tracing.frameworks.python.outputs import is_stock_bar, is_stock_logger, is_valid_extra
-from tracing.frameworks.rows import Footprint, Operation
+from tracing.frameworks.python.outputs import ROUTE, is_valid_extra, route_of
+from tracing.frameworks.rows import Operation
 from tracing.frameworks.torch.modules import is_stock_module
 from tracing.marks import is_vouched_for, mark_of
 
@@ -295,11 +296,13 @@ def shown(recorder: Recorder, value: Any, use: Any) -> Traced:
     return operand
 
 
-def is_stock(
-    recorder: Recorder, test: Callable[[Any], bool], part: Traced, read: Footprint | None
-) -> bool:
+def _has_route(recorder: Recorder, output: Traced) -> bool:
+    return recorder.truth(recorder.read(route_of, output))
+
+
+def is_stock(recorder: Recorder, output: Traced) -> bool:
     """Tell whether an output will run none of the user's code, once the changes so far are made."""
-    return recorder.decide(test, part) and not recorder.pending.touches(part, read)
+    return _has_route(recorder, output) and not recorder.pending.touches(output, ROUTE)
 
 
 @RULES.role("output")
@@ -312,7 +315,8 @@ def _output(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> 
     keywords = {key: shown(recorder, arg, function) for key, arg in kwargs.items()}
     if function.__module__ == "logging":
         logger = receiver[0] if receiver else recorder.constant(logging.root)
-        if not is_stock(recorder, is_stock_logger, logger, _row(function).footprint):
+        factory, usual = recorder.read(logging.getLogRecordFactory), recorder.constant(LogRecord)
+        if not (is_stock(recorder, logger) and recorder.same(factory, usual)):
             recorder.refuse("a logger with a handler, filter or formatter that is not listed")
         # Logging reports its handlers' errors itself. Only its keywords can make it raise.
         if recorder.is_trying() and (
@@ -323,7 +327,7 @@ def _output(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> 
     elif mark := mark_of(function):
         recorder.pending.stores += [(receiver[0], name, UNKNOWN) for name in mark.changes]
     elif receiver:
-        if not recorder.decide(is_stock_bar, receiver[0]):
+        if not _has_route(recorder, receiver[0]):
             recorder.refuse("a progress bar whose class or stream is not listed")
         recorder.pending.stores.append((receiver[0], EVERYTHING, UNKNOWN))
     recorder.defer(function, *receiver, *operands, **keywords)

@@ -271,8 +271,7 @@ def replace_in_place(
     if is_own:
         traced.node, traced.value = result.node, result.value
         return
-    # Whatever the update itself would raise, the copy raises first.
-    result.node.is_check = result.class_known = True
+    result.class_known = True
     recorder.pending.updates.append((traced, result))
     method = "__setitem__" if change is primitives.with_item else f"__{change.__name__}__"
     name = [] if change is primitives.call_method else [method]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from tracing.engine.compile.passes import optimised
 from tracing.engine.compile.python import Source, compiled
+from tracing.engine.compile.standing.hoisting import hoist_standing
 from tracing.engine.graph import primitives
 from tracing.engine.graph.nodes import Graph, Node, argument_key
 from tracing.engine.ruleset import RuleSet
@@ -74,14 +75,23 @@ class Path:
         self.detours: dict[int, Callable[..., Any]] = {}
         self._rules, self._miss, self._plain = rules, miss, plain
         self._replay: Callable[..., Any] | None = None
+        self._in_order: Callable[..., Any] | None = None
+
+    def _compile(self, source: Source) -> Callable[..., Any]:
+        return compiled(source, self.graph.name, functools.partial(self._miss, self), self._plain)
 
     def compiled(self) -> Callable[..., Any]:
         """Return the replay. It takes the values, and optionally another `miss`."""
         if self._replay is None:
-            source = Source(optimised(self.graph, self._rules))
-            miss = functools.partial(self._miss, self)
-            self._replay = compiled(source, self.graph.name, miss, self._plain)
+            graph = hoist_standing(optimised(self.graph, self._rules))
+            self._replay = self._compile(Source(graph, again=self.in_order))
         return self._replay
+
+    def in_order(self) -> Callable[..., Any]:
+        """Return the replay that makes each guard in its place, and so can say which one fails."""
+        if self._in_order is None:
+            self._in_order = self._compile(Source(optimised(self.graph, self._rules)))
+        return self._in_order
 
     @property
     def text(self) -> str:

@@ -1,11 +1,9 @@
 """The rows of the standard library, and of small libraries for settings and progress."""
 
-from tracing.frameworks.python.outputs import WRITING_METHODS, route_of
 from tracing.frameworks.rows import ANY, Footprint, rows
 
 _LOGGER = "_cache disable disabled level loggerDict manager parent propagate"
 ENVIRONMENT = Footprint("_data decodevalue encodekey", (dict,))
-STREAM = Footprint(WRITING_METHODS)
 
 FUNCTIONS = [
     *rows("builtins", "pure", "abs", saved=1, fresh=True),
@@ -50,9 +48,7 @@ FUNCTIONS = [
     *rows("logging", "output", """
         critical debug error info warning Logger.critical Logger.debug Logger.error Logger.info
         Logger.warning
-    """, footprint=Footprint(
-        f"{_LOGGER} {WRITING_METHODS} filters formatter handlers stream", (list,), parts=route_of
-    )),
+    """),
     *rows("tqdm.std", "output", "tqdm.set_description tqdm.set_postfix tqdm.set_postfix_str"),
 
     *rows("builtins", "transparent", """

@@ -4,14 +4,14 @@ import functools
 import io
 import logging
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracing import _native
-from tracing.frameworks.packages import find_classes
+from tracing.frameworks.packages import find, find_classes
+from tracing.frameworks.rows import Footprint, words
 
 # By module: the classes that an output may go through.
 _PARTS = {
-    "types": "NoneType",
     "_io": "BufferedRandom BufferedWriter BytesIO FileIO StringIO TextIOWrapper _WindowsConsoleIO",
     "logging": """
         FileHandler Filter Formatter Logger NullHandler RootLogger StreamHandler _StderrHandler
@@ -27,71 +27,91 @@ _PARTS = {
         _LiveLoggingNullHandler
     """,
     "tqdm.std": "tqdm",
+    "tqdm.utils": "DisableOnWriteError",
     "tqdm.auto": "tqdm",
     "tqdm.notebook": "tqdm",
     "lightning.pytorch.callbacks.progress.tqdm_progress": "Tqdm",
     "pytorch_lightning.callbacks.progress.tqdm_progress": "Tqdm",
 }
 # Those that a user may set on one stream, handler or bar, to get a word in.
-WRITING_METHODS = "display emit filter flush format handle refresh write"
-_WRITING = tuple(map(sys.intern, WRITING_METHODS.split()))
+_METHODS = words("display emit filter flush format handle refresh write")
+# A longer route may be a circle.
+_MAX_PARTS = 256
+
+
+class _Part(NamedTuple):
+    """How an output goes through the instances of one class."""
+
+    # An instance must not have these of its own.
+    methods: tuple[str, ...]
+    # The attributes that hold the next parts, or lists of them.
+    leads: tuple[str, ...]
+    # The attribute, if any, that must be true for the output to follow the last of those.
+    gate: str | None = None
+
+
+def _part(cls: type) -> _Part:
+    methods = tuple(sys.intern(name) for name in _METHODS if hasattr(cls, name))
+    if issubclass(cls, logging.Logger):
+        return _Part(methods, ("filters", "handlers", "parent"), "propagate")
+    leads = {
+        logging.StreamHandler: ("filters", "formatter", "stream"),
+        logging.Handler: ("filters", "formatter"),
+        io.TextIOWrapper: ("buffer",),
+        io.BufferedWriter: ("raw",),
+        io.BufferedRandom: ("raw",),
+        find("tqdm.std", "tqdm"): ("fp",),
+        find("tqdm.utils", "DisableOnWriteError"): ("_wrapped",),
+    }
+    return _Part(methods, next((leads[base] for base in cls.__mro__ if base in leads), ()))
+
+
+# The listed classes that have been seen to be loaded.
+_known: dict[type, _Part] = {}
+
+
+def _walk(output: Any, known: dict[type, _Part], limit: int) -> list[Any] | None:
+    route = [output]
+    for place, part in enumerate(route):
+        if len(route) > limit:
+            return None
+        if place and type(part) is list:
+            route += part
+        elif found := known.get(type(part)):
+            if not getattr(part, "__dict__", {}).keys().isdisjoint(found.methods):
+                return None
+            is_shut = found.gate and not getattr(part, found.gate, None)
+            following = [
+                getattr(part, name, None) for name in found.leads[: -1 if is_shut else None]
+            ]
+            route += [each for each in following if each is not None]
+        else:
+            return None
+    return route
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded_parts(modules_loaded: int) -> frozenset[type]:
-    return frozenset(find_classes(_PARTS))
+def _learn(modules_loaded: int) -> None:
+    _known.update({cls: _part(cls) for cls in find_classes(_PARTS)})
 
 
-def _are_stock(parts: list[Any], classes: frozenset[type]) -> bool:
-    """Tell whether each part is of a listed class, and writes by that class's own methods."""
-    if (core := _native.core) is not None:
-        found: bool = core.lack(parts, classes, _WRITING)
-        return found
-    return all(
-        type(part) in classes and getattr(part, "__dict__", {}).keys().isdisjoint(_WRITING)
-        for part in parts
-    )
+def route_of(output: Any) -> list[Any] | None:
+    """List the objects and lists that text goes through from a stream, a logger or a bar.
+
+    Return None if one of them is not listed, or may run the user's code.
+    """
+    walk = _walk if _native.core is None else _native.core.route
+    if (route := walk(output, _known, _MAX_PARTS)) is None:
+        _learn(len(sys.modules))
+        route = walk(output, _known, _MAX_PARTS)
+    return route
 
 
-def _streams(stream: Any, classes: frozenset[type]) -> list[Any]:
-    """List a stream and those below it, as far as the first that is not listed."""
-    cls = type(stream)
-    if cls is io.BufferedWriter or cls is io.BufferedRandom:
-        return [stream, *_streams(stream.raw, classes)]
-    if issubclass(cls, io.TextIOWrapper) and cls in classes:
-        return [stream, *_streams(stream.buffer, classes)]
-    return [stream]
-
-
-def is_stock_stream(stream: Any) -> bool:
-    """Tell whether writing to a stream, and to those below it, runs none of the user's code."""
-    classes = _loaded_parts(len(sys.modules))
-    return _are_stock(_streams(stream, classes), classes)
-
-
-def is_stock_logger(logger: Any) -> bool:
-    """Tell whether a record that goes to this logger meets none of the user's code."""
-    parts, classes = [logger, *logger.filters], _loaded_parts(len(sys.modules))
-    while logger is not None:
-        for handler in logger.handlers:
-            if type(handler) not in classes:
-                return False
-            parts += handler, handler.formatter, *handler.filters
-            parts += _streams(getattr(handler, "stream", None), classes)
-        logger = logger.parent if logger.propagate else None
-    return _are_stock(parts, classes) and logging.getLogRecordFactory() is logging.LogRecord
-
-
-def route_of(logger: Any) -> list[Any]:
-    """List the objects and lists that a record meets on its way from a stock logger."""
-    parts = [logger.manager]
-    while logger is not None:
-        parts += logger, logger.handlers, logger.filters, *logger.filters
-        for handler in logger.handlers:
-            parts += handler, handler.formatter, handler.filters, *handler.filters
-            parts.append(getattr(handler, "stream", None))
-        logger = logger.parent
-    return parts
+ROUTE = Footprint(
+    " ".join(_METHODS) + " filters formatter handlers parent propagate stream",
+    (list,),
+    parts=route_of,
+)
 
 
 @functools.cache
@@ -102,13 +122,3 @@ def _record_fields() -> frozenset[str]:
 def is_valid_extra(extra: Any) -> bool:
     """Tell whether `logging` is sure to take this as `extra`. It raises for a field of its own."""
     return extra is None or (type(extra) is dict and _record_fields().isdisjoint(extra))
-
-
-def is_stock_bar(bar: Any) -> bool:
-    """Tell whether redrawing a tqdm bar runs none of the user's code."""
-    classes = _loaded_parts(len(sys.modules))
-    if type(bar) not in classes:
-        return False
-    # A disabled bar has no stream. The others wrap theirs.
-    stream = getattr(vars(bar).get("fp"), "_wrapped", None)
-    return _are_stock([bar, *_streams(stream, classes)], classes)

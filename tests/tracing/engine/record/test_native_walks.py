@@ -68,13 +68,33 @@ def test_keys(keys):
     assert python._has_keys(mapping, ("a", "b")) is expected
 
 
-@pytest.mark.parametrize("part", ["", "logger", "handler", "formatter", "stream", "buffer"])
-def test_a_method_of_the_users_on_any_part_of_a_logger(part):
+def chain():
     logger, buffer = logging.Logger("child"), io.BytesIO()
     logger.parent = logging.Logger("parent")
     logger.parent.addHandler(handler := logging.StreamHandler(stream := io.TextIOWrapper(buffer)))
     handler.setFormatter(formatter := logging.Formatter())
-    parts = [logger, handler, formatter, stream, buffer]
-    if part:
-        parts[["logger", "handler", "formatter", "stream", "buffer"].index(part)].write = print
-    assert both(outputs.is_stock_logger, logger) == (not part, not part)
+    return logger, handler, formatter, stream, buffer
+
+
+@pytest.mark.parametrize(
+    ("place", "name"), [*enumerate(["handle", "emit", "format", "write", "flush"])]
+)
+def test_a_method_of_the_users_on_any_part_of_a_logger(place, name):
+    parts = chain()
+    native, twin = both(outputs.route_of, parts[0])
+    assert [*map(id, native)] == [*map(id, twin)] and {*map(id, parts)} <= {*map(id, native)}
+    setattr(parts[place], name, print)
+    assert both(outputs.route_of, parts[0]) == (None, None)
+    parts[0].propagate = False
+    assert [route is None for route in both(outputs.route_of, parts[0])] == [place == 0] * 2
+
+
+def test_a_logger_that_is_its_own_parent_has_no_route():
+    logger = chain()[0]
+    logger.parent = logger
+    assert both(outputs.route_of, logger) == (None, None)
+
+
+@pytest.mark.parametrize("output", [None, [], [io.StringIO()], print])
+def test_what_is_no_output_has_no_route(output):
+    assert both(outputs.route_of, output) == (None, None)

@@ -1,0 +1,1 @@
+"""The guards on what stands between calls: globals, classes and code."""
