@@ -274,11 +274,16 @@ class _Jax(ArrayLibrary):
             return None
         weakness = attribute("weak_type", Check("is", bool(variant)))
         dtype = attribute("dtype", Check("equals", known))
+        placed = Check("equals", sharding)
+        # Each result has a sharding of its own, and to compare two takes longer than all the rest.
+        if type(sharding).__name__ == "SingleDeviceSharding" and hasattr(sharding, "_device"):
+            same_device = attribute("_device", Check("is", sharding._device))
+            placed = all_of(Check("class", type(sharding)), same_device)
         return all_of(
             Check("class", self._concrete),
             attribute("aval", weakness, dtype, *with_shape(spec.shape)),
             any_of(
-                attribute("sharding", Check("equals", sharding)),
+                attribute("sharding", placed),
                 Check("passes", lambda x: self.device(x) == device),
             ),
         )

@@ -91,7 +91,7 @@ def shortcut(
 def holds_only(
     container: Any, leaves: Any, ndarray: type, inner: Any, ids: set[int] | None, /
 ) -> bool:
-    """Tell whether it holds only `leaves`, arrays without objects, and `inner` ones that do.
+    """Tell whether it holds only floats, `leaves`, arrays without objects, and such `inner` ones.
 
     Those two are sets of classes. It says no past a depth of 8, and adds containers to `ids`.
     """

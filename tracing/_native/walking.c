@@ -30,7 +30,8 @@ static int all_leaves(const Walk *walk, PyObject *items, int depth) {
     PyObject *iterator = PyObject_GetIter(items), *item;
     int found = iterator != NULL;
     while (found == 1 && (item = PyIter_Next(iterator))) {
-        if ((PyObject *)Py_TYPE(item) == walk->ndarray) found = has_no_objects(item);
+        if (PyFloat_CheckExact(item)) found = 1;
+        else if ((PyObject *)Py_TYPE(item) == walk->ndarray) found = has_no_objects(item);
         else if (!(found = is_among(item, walk->leaves)) && (found = is_among(item, walk->inner)) == 1)
             found = only_leaves(walk, item, depth + 1);
         Py_DECREF(item);

@@ -163,6 +163,10 @@ class Source:
             return self._relayed(node, site)
         if target is getattr and len(args) == 2 and _is_name(args[1]):
             return f"{self._text(args[0])}.{args[1]}"
+        if target is primitives.join_text:
+            return 'f"' + "".join(f"{{{self._text(arg)}}}" for arg in args) + '"'
+        if target is format and len(args) == 2 and type(args[1]) is str:
+            return f'f"{{{self._text(args[0])}:{{{self._text(args[1])}}}}}"'
         if target is primitives.make_list:
             return f"[{self._arguments(args, {})}]"
         if target is primitives.make_tuple and args:
@@ -273,6 +277,11 @@ class Source:
                 items = [reads.get((node, place)) for place in range(node.width)]
                 names = "".join(f"{self._fresh_name(item) if item else '_'}, " for item in items)
                 step.append(f"{names}= {self._names[node] if step else self._expression(node)}")
+            elif node.target is primitives.changed_copy and node.is_silent:
+                source, method, *given = node.args
+                name, owner = self._fresh_name(node), self._text(source)
+                step.append(f"{name} = type({owner}).copy({owner})")
+                step.append(f"{name}.{method}({self._arguments(tuple(given), {})})")
             else:
                 if node.target is operator.getitem and type(mapping := node.args[0]) is Node:
                     step += filter(None, [self._unpacking(mapping, keys.pop(mapping, ()), reads)])

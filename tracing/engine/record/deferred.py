@@ -6,7 +6,8 @@ A library call reads for itself and would see neither, so it is made only if no 
 """
 
 import operator
-from types import FunctionType
+from collections.abc import Callable
+from types import FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 from tracing.engine.graph.primitives import call_method, changed_copy
@@ -43,16 +44,18 @@ class Change(NamedTuple):
 class Pending:
     """The deferred stores and changes of one recording."""
 
-    def __init__(self, tape: Tape) -> None:
-        self._tape = tape
+    def __init__(self, tape: Tape, export: Callable[[Any], Traced]) -> None:
+        self._tape, self._export = tape, export
         self.stores: list[tuple[Traced, str, Any]] = []
         self.changes: list[Change] = []
         # Arrays from outside that are to be changed in place, each with its changed copy.
         self.updates: list[tuple[Traced, Traced]] = []
         self._copies: dict[int, Traced] = {}
+        # By its place among the stores: one as a change to its object's `__dict__`.
+        self._as_changes: dict[int, Change] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self.stores or self.changes or self.updates)
+    def __len__(self) -> int:
+        return len(self.stores) + len(self.changes) + len(self.updates)
 
     def stored(self, owner: Traced, name: str) -> Any:
         """Return what the call has last stored in an attribute, or `MISSING`."""
@@ -109,14 +112,29 @@ class Pending:
     def changes_to(self, traced: Traced) -> list[Change]:
         """Return the changes that concern a value, under guards on who is who."""
         cls = type(traced.value)
-        if not self.changes or cls not in MUTABLE:
+        if cls not in MUTABLE:
             return []
-        self._tape.know_class(traced)
-        return [
+        stores = self._stores_into(traced) if cls in DICTS else []
+        if self.changes or stores:
+            self._tape.know_class(traced)
+        changes = [
             change
             for change in self.changes
             if type(change.target.value) is cls and self._tape.same(change.target, traced)
         ]
+        if stores and (changes or cls is not dict or any(s.value is UNKNOWN for s in stores)):
+            self._tape.refuse("a read of an object's __dict__ after a change to it")
+        return changes or stores
+
+    def _stores_into(self, mapping: Traced) -> list[Change]:
+        """Return the stores to the object whose `__dict__` this is, if any, as changes to it."""
+        found = []
+        for place, (owner, name, value) in enumerate(self.stores):
+            is_slot = type(class_attribute(type(owner.value), name)) is MemberDescriptorType
+            if not is_slot and (own := self._namespace(owner)) and self._tape.same(mapping, own):
+                change = Change(own, "__setitem__", None, name, value)
+                found.append(self._as_changes.setdefault(place, change))
+        return found
 
     def current(self, traced: Traced) -> Traced:
         """Return the value as the plain function would find it by now."""
@@ -135,7 +153,6 @@ class Pending:
             return tape.record(call_method, owner, traced.member)
         if type(traced.value) in DICT_VIEWS and (self.stores or self._changed_dicts()):
             tape.refuse("a read through a view of a dict, after a change that it may show")
-        self._require_no_namespace(traced)
         may_be_long = True
         for change in self.changes_to(traced):
             if id(change) not in self._copies:
@@ -144,18 +161,12 @@ class Pending:
             traced = self._copies[id(change)]
         return traced
 
-    def _require_no_namespace(self, traced: Traced) -> None:
-        for owner, _, _ in self.stores if type(traced.value) in DICTS else ():
-            if (namespace := self._namespace(owner)) and self._tape.same(traced, namespace):
-                self._tape.refuse("a read of an object's __dict__ after a store to the object")
-
     def item(self, traced: Traced, key: Any) -> tuple[Traced, Any]:
         """Return the container in which to look for a key, and what was stored under it, if known.
 
         After stores under constant strings, that needs no changed copy.
         """
         if type(key) is str and type(traced.value) in DICTS:
-            self._require_no_namespace(traced)
             changes = self.changes_to(traced)
             if all(change.key is not None for change in changes):
                 stored = [change.value for change in changes if change.key == key]
@@ -177,7 +188,10 @@ class Pending:
     def _copy(self, traced: Traced, change: Change, may_be_long: bool) -> Traced:
         tape = self._tape
         remedy = "read it before changing it, or change it outside the decorated function"
-        if change.operands is None:
+        operands = change.operands
+        if operands is None and change.key is not None:
+            operands = self._operands_now(change.key, change.value)
+        if operands is None:
             tape.refuse("a read of a container that has just been given another container", remedy)
         is_container = traced.kind is Kind.CONTAINER
         if (
@@ -186,10 +200,16 @@ class Pending:
             and tape.decide(operator.gt, tape.read(len, traced), MAX_COPIED)
         ):
             tape.refuse(f"a read of a changed container of over {MAX_COPIED:,} items", remedy)
-        copy = tape.record(changed_copy, traced, change.method, *change.operands)
+        copy = tape.record(changed_copy, traced, change.method, *operands)
         copy.class_known = True
         copy.node.is_silent = is_container and change.method in _BLIND_CHANGES
         return copy
+
+    def _operands_now(self, key: str, value: Any) -> list[Traced] | None:
+        """Return the operands of a store, as they are now and will stay."""
+        if traced := traced_of(value):
+            traced.fresh = False  # From here on, a change in place is put off like any other.
+        return [self._tape.constant(key), self._export(value)] if is_unchanging(value) else None
 
     def copies(self) -> list[Any]:
         """Return our changed copies, none of which may reach the traced code."""
@@ -201,6 +221,7 @@ class Pending:
         self.changes.clear()
         self.updates.clear()
         self._copies.clear()
+        self._as_changes.clear()
 
 
 def is_unchanging(value: Any) -> bool:

@@ -58,7 +58,7 @@ class Recorder(Tape):
 
     def __init__(self, start: Site, rules: RuleSet) -> None:
         super().__init__(start, rules)
-        self.pending = Pending(self)
+        self.pending = Pending(self, lambda value: self.export(value, {}))
         self.effects: list[Effect] = []
         # What effects keep, and how it looked when a later effect that may fail was reached.
         self._kept: list[Any] = []

@@ -204,8 +204,8 @@ def _hand_out(
     outside = source.kind is not Kind.ARRAY
     checked = 0
     for place, item in enumerate((*items, None)):
-        if checked != len(recorder.pending.changes):
-            checked = len(recorder.pending.changes)
+        if checked != len(recorder.pending):
+            checked = len(recorder.pending)
             made = recorder.pending.changes_to(source)[changes:]
             changes += len(made)
             # A new value under a key that the loop has passed makes no difference to it.

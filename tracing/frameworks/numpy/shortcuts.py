@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -68,3 +69,14 @@ def stacked(arrays: Any) -> Any:
             return None
     is_plain = len(shape) < 2 and dtype.isbuiltin == 1 and dtype.kind in "biuf"
     return np.array(arrays) if is_plain else None
+
+
+def _tested(test: Callable[[float], bool], value: Any) -> Any:
+    return (np.True_ if test(value) else np.False_) if type(value) is float else None
+
+
+# By the id of NumPy's function: what gives its answer for one of Python's floats.
+FLOAT_TESTS = {
+    id(getattr(np, name)): functools.partial(_tested, getattr(math, name))
+    for name in ("isfinite", "isinf", "isnan")
+}

@@ -4,8 +4,10 @@ from tracing.engine.compile.reductions.calls import as_call
 from tracing.engine.compile.shortcuts.step import is_small, shorten, with_additions
 from tracing.engine.graph.nodes import Graph, Node
 from tracing.engine.ruleset import RuleSet
-from tracing.frameworks.numpy.shortcuts import stacked
+from tracing.frameworks.numpy.shortcuts import FLOAT_TESTS, stacked
 from tracing.frameworks.torch import operands
+
+_OPERATORS = frozenset(map(id, operands.OPERATORS))
 
 
 def _is_small_float32(arg: object) -> bool:
@@ -13,22 +15,31 @@ def _is_small_float32(arg: object) -> bool:
 
 
 def _stacks_vectors(node: Node) -> bool:
-    is_flat = len(node.args) == 1 and len(node.shape or ()) <= 2 and is_small(node, "numpy")
+    is_flat = len(node.shape or ()) <= 2 and is_small(node, "numpy")
     return is_flat and (call := as_call(node, [])) is not None and call[:2] == ("stack", "numpy")
 
 
+def _shorten_operator(node: Node) -> None:
+    is_swapped = node.target in operands.COMMUTING and type(node.args[1]) is Node
+    tensor, number = node.args[::-1] if is_swapped else node.args
+    is_known = _is_small_float32(tensor) and type(number) in (int, float)
+    if is_known and (quick := operands.with_number(node.target, number)):
+        shorten([node], [tensor], quick)
+
+
 def shorten_operands(graph: Graph, rules: RuleSet) -> Graph:
-    """Give a shortcut to a tensor's operators with constant numbers, and to `np.stack`."""
+    """Give a shortcut to the calls that first make an array of a number, or of a list."""
     graph = with_additions(graph, "torch")
     for node in graph.nodes:
-        if node.shape is None or node.kwargs or len(sources := node.sources()) != 1:
+        if node.seen is None or node.kwargs or not node.seen.library:
             continue
-        if len(node.args) == 2 and any(node.target is each for each in operands.OPERATORS):
-            is_swapped = node.target in operands.COMMUTING and node.args[1] is sources[0]
-            tensor, number = node.args[::-1] if is_swapped else node.args
-            is_known = _is_small_float32(tensor) and type(number) in (int, float)
-            if is_known and (quick := operands.with_number(node.target, number)):
-                shorten([node], [tensor], quick)
-        elif _stacks_vectors(node):
-            shorten([node], sources, stacked)
+        if len(node.args) == 2:
+            if id(node.target) in _OPERATORS:
+                _shorten_operator(node)
+        elif len(node.args) != 1 or type(source := node.args[0]) is not Node:
+            continue
+        elif id(node.target) in FLOAT_TESTS and source.seen and source.seen.cls is float:
+            shorten([node], [source], FLOAT_TESTS[id(node.target)])
+        elif node.shape is not None and _stacks_vectors(node):
+            shorten([node], [source], stacked)
     return graph
