@@ -77,8 +77,7 @@ def _dtype_name(source: Source) -> str:
     return dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
 
 
-def _goal(wanted: Wanted, source: Source, exact: bool) -> Goal:
-    name, is_jax = _dtype_name(source), _home(source) is _jax
+def _goal(wanted: Wanted, name: str, is_jax: bool, exact: bool) -> Goal:
     return Goal(
         wanted.source,
         wanted.of,
@@ -137,8 +136,9 @@ class Reductions:
         self, sources: Sequence[Source], wanted: Sequence[Wanted], exact: bool = False
     ) -> None:
         self._count = len(wanted)
-        goals = [_goal(each, sources[each.source], exact) for each in wanted]
-        homes = {_home(each) for each in sources} - {_numpy}
+        owners, names = [*map(_home, sources)], [*map(_dtype_name, sources)]
+        goals = [_goal(w, names[w.source], owners[w.source] is _jax, exact) for w in wanted]
+        homes = {*owners} - {_numpy}
         # Any array's sums may have been NumPy's, through a conversion.
         if any(goal.needs() & Need.SUMS for goal in goals):
             homes.add(_numpy)
@@ -146,7 +146,7 @@ class Reductions:
         needs, elsewhere, made = [0] * len(sources), defaultdict(list), defaultdict(list)
         for place, (goal, each) in enumerate(zip(goals, wanted, strict=True)):
             source = sources[goal.source]
-            home, is_array = _home(source), each.library in ("torch", "jax")
+            home, is_array = owners[goal.source], each.library in ("torch", "jax")
             if home is _numpy or not devices.is_accelerator(source.device):
                 needs[goal.source] |= goal.needs()
             elif not is_array or can_derive(goal):

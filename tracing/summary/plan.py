@@ -54,10 +54,10 @@ def number_slot(tag: str, encode: Callable[..., bytes] = encode_scalar, *options
     return Slot(tag, encode(tag, 0.0, *options), number_width(encode, options))
 
 
-def make_plan(slots: tuple[Slot, ...], floats: bool = False, readers: Readers = _STRICT) -> Plan:
-    """Return the plan of these slots. `floats` promises that each number will be a Python float."""
+def make_plan(slots: tuple[Slot, ...], readers: Readers = _STRICT) -> Plan:
+    """Return the plan of these slots."""
     if _native.core is None:
-        return _python_plan(slots, floats, readers)
+        return _python_plan(slots, readers)
     limit = wire.check_event_size, wire.MAX_EVENT_BYTES
     plan: Plan = _native.core.make_plan(slots, *readers, *limit)
     return plan
@@ -156,17 +156,15 @@ def _narrowed(number: float, slot: Slot) -> float:
     return number * math.inf if slot.width == 4 and abs(number) >= _FLOAT32_END else number
 
 
-def _numbers(
-    slots: Sequence[Slot], floats: bool, readers: Readers = _STRICT
-) -> Callable[[Sequence[Any]], bytes]:
-    """Return what makes the serialized Summary of these slots' numbers."""
+def _numbers(slots: Sequence[Slot], readers: Readers | None) -> Callable[[Sequence[Any]], bytes]:
+    """Return what makes the serialized Summary of numbers; without `readers`, of floats."""
     pack = struct.Struct("<" + "".join(map(_format, slots))).pack
     tags = [slot.tag for slot in slots]
     template: list[Any] = [item for slot in slots for item in (slot.text, 0.0)]
 
     def summary(values: Sequence[Any]) -> bytes:
         fields = template.copy()
-        fields[1::2] = values if floats else map(readers.number, values, tags)
+        fields[1::2] = map(readers.number, values, tags) if readers else values
         try:
             return pack(*fields)
         except OverflowError as error:
@@ -180,16 +178,16 @@ def _numbers(
 @functools.lru_cache(maxsize=256)
 def scalars_encoder(tags: tuple[str, ...]) -> Callable[[Sequence[float]], bytes]:
     """Return what makes the serialized Summary of a Python float for each of these tags."""
-    return _numbers([number_slot(tag) for tag in tags], floats=True)
+    return _numbers([number_slot(tag) for tag in tags], None)
 
 
 @functools.lru_cache(maxsize=256)
-def _general_plan(slots: tuple[Slot, ...], floats: bool, readers: Readers = _STRICT) -> Plan:
+def _general_plan(slots: tuple[Slot, ...], readers: Readers = _STRICT) -> Plan:
     """Return the reference: a plan for any slots, step and values."""
     runs, start = [], 0
     for is_number, group in itertools.groupby(slots, lambda slot: slot.width > 0):
         alike = list(group)
-        join = _numbers(alike, floats, readers) if is_number else b"".join
+        join = _numbers(alike, readers) if is_number else b"".join
         runs.append((join, slice(start, start := start + len(alike))))
 
     def plan(append: Any, step: Any, wall_time: Any, *values: Any) -> Any:
@@ -227,7 +225,7 @@ def bind(slots, as_step, as_float, layout, {texts}):
             if append is None:
                 return pack_record(header, event, masked)
             return append(pack_record(header, event, masked))
-        return general_plan(slots, True)(append, step, wall_time, {values})
+        return general_plan(slots)(append, step, wall_time, {values})
     return plan
 """
 _CONVERSION = "if type(value{0}) is not float: value{0} = as_float(value{0}, slots[{0}].tag)"
@@ -240,7 +238,7 @@ def _in_parts(fields: list[str]) -> list[list[str]]:
 
 
 @functools.cache
-def _binder(count: int, floats: bool) -> Callable[..., Plan]:
+def _binder(count: int) -> Callable[..., Plan]:
     """Compile the plan of `count` numbers. Its text holds nothing but numbered names."""
     fields = [f"text{i}, value{i}" for i in range(count)]
     start = "9, now() if wall_time is None else wall_time, STEP_LOW[step & 127], high"
@@ -250,7 +248,7 @@ def _binder(count: int, floats: bool) -> Callable[..., Plan]:
         packs=", ".join(f"pack{i}" for i in range(len(calls))),
         texts=", ".join(f"text{i}" for i in range(count)),
         values=", ".join(f"value{i}" for i in range(count)),
-        conversions="" if floats else "\n        ".join(map(_CONVERSION.format, range(count))),
+        conversions="\n        ".join(map(_CONVERSION.format, range(count))),
         event=" + ".join(calls) if len(calls) < 3 else f"b''.join(({', '.join(calls)}))",
         mask_delta=MASK_DELTA,
     )
@@ -284,9 +282,9 @@ def _layout(sizes: tuple[tuple[int, int], ...]) -> tuple[bytes, tuple[Any, ...]]
     return opening, (struct.Struct(f"<12s{size}sI").pack, header(size), *packs)
 
 
-def _python_plan(slots: tuple[Slot, ...], floats: bool, readers: Readers) -> Plan:
+def _python_plan(slots: tuple[Slot, ...], readers: Readers) -> Plan:
     _, texts, widths = zip(*slots, strict=True)
     if len(slots) > _MAX_UNROLLED or 0 in widths:
-        return _general_plan(slots, floats, readers)
+        return _general_plan(slots, readers)
     opening, layout = _layout(tuple(zip(map(len, texts), widths, strict=True)))
-    return _binder(len(slots), floats)(slots, *readers, layout, opening + texts[0], *texts[1:])
+    return _binder(len(slots))(slots, *readers, layout, opening + texts[0], *texts[1:])

@@ -25,12 +25,11 @@ def _event_of(effect: Node) -> Hashable:
     """Return a key that is equal for effects that may share an event, or `None`."""
     if effect.target not in (emit, emit_scalar):
         return None
-    writer, _, step, _, *wall_time = effect.args
-    return argument_key((writer, step, *wall_time))
+    return argument_key(effect.args[::2])  # The writer, the step and any wall time.
 
 
 def _is_call(arg: Any, *targets: Any) -> bool:
-    return type(arg) is Node and arg.op == "call" and any(arg.target is each for each in targets)
+    return type(arg) is Node and arg.op == "call" and id(arg.target) in map(id, targets)
 
 
 class _Part(NamedTuple):
@@ -38,7 +37,6 @@ class _Part(NamedTuple):
 
     slot: Slot
     value: Any
-    is_converted: bool
 
 
 def _part_of(effect: Node, spared: set[Node]) -> _Part:
@@ -51,12 +49,12 @@ def _part_of(effect: Node, spared: set[Node]) -> _Part:
         slot = number_slot(value.args[0], value.target, *value.args[2:])
         value = value.args[1]
     else:
-        return _Part(Slot(tag), value, True)
+        return _Part(Slot(tag), value)
     # An array is still converted where it was, so that it and what it views can be freed early.
     if _is_call(value, as_float) and [source.shape for source in value.sources()] == [None]:
         spared.add(value)
-        return _Part(slot, value.args[0], False)
-    return _Part(slot, value, effect.target is emit_scalar)
+        return _Part(slot, value.args[0])
+    return _Part(slot, value)
 
 
 def _without_unread(graph: Graph, spared: set[Node]) -> Graph:
@@ -75,15 +73,15 @@ def merge_events(graph: Graph) -> Graph:
     calls = [node for node in graph.nodes if node.op != "effect"]
     effects: list[Node] = []
     spared: set[Node] = set()
-    parts = {node: _part_of(node, spared) for node in graph.of("effect") if _event_of(node)}
     for event, group in itertools.groupby(graph.of("effect"), _event_of):
         run = list(group)
         if event is None:
             effects += run
             continue
         writer, _, step, _, wall_time, *_ = *run[0].args, None
-        slots, values, converted = zip(*map(parts.__getitem__, run), strict=True)
-        plan = make_plan(slots, floats=all(converted))
+        slots, values = zip(*[_part_of(node, spared) for node in run], strict=True)
+        plan = make_plan(slots)
         calls.append(Node("call", plan, (None, step, wall_time, *values)))
         effects.append(Node("effect", append, (writer, calls[-1]), site=run[0].site))
-    return _without_unread(replace(graph, nodes=calls + effects), spared)
+    graph = replace(graph, nodes=calls + effects)
+    return _without_unread(graph, spared) if spared else graph

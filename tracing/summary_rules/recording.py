@@ -97,6 +97,7 @@ class Surroundings:
         self.step_blocks = 0
         self._steps: dict[Any, Any] = {}
         self._outer: dict[str, Traced] = {}
+        self._handed: dict[str, Any] = {}
         # The nodes of the writers that are known to store what they are given.
         self.ready: set[Node] = set()
 
@@ -105,6 +106,7 @@ class Surroundings:
         self.chosen.clear()
         self._steps.clear()
         self._outer.clear()
+        self._handed.clear()
 
     def outer(self, name: str) -> Traced:
         """Read a part of the caller's state."""
@@ -116,17 +118,25 @@ class Surroundings:
     def __getattr__(self, name: str) -> Any:
         if name not in ("writer", "step", "condition", "scope"):
             self._recorder.refuse("a change to the default writer")
-        return self.chosen[name] if name in self.chosen else self._recorder.hand(self.outer(name))
+        return self.part(name)
+
+    def part(self, name: str) -> Any:
+        """Return the writer, step, condition or scope, as the traced code sees it."""
+        if name in self.chosen:
+            return self.chosen[name]
+        if name not in self._handed:
+            self._handed[name] = self._recorder.hand(self.outer(name))
+        return self._handed[name]
 
     def is_recording(self) -> bool:
         """Ask the condition, under a guard."""
-        if (
-            "condition" not in self.chosen
-            and type((outer := self.outer("condition")).value) is bool
-        ):
-            self._recorder.guard(operator.is_, outer, outer.value)
-            return bool(outer.value)
-        condition = self.condition
+        if "condition" not in self._handed and "condition" not in self.chosen:
+            outer = self.outer("condition")
+            if type(outer.value) is bool:
+                self._recorder.guard(operator.is_, outer, outer.value)
+                self._handed["condition"] = outer.value
+        if type(condition := self.part("condition")) is bool:
+            return condition
         return bool(condition() if callable(real(condition)) else condition)
 
     def int_step(self, step: Any, tag: str, convert: Any = as_step) -> Any:
@@ -208,18 +218,24 @@ def _require_open(recorder: Recorder, writer: Traced) -> bool:
     recorder.refuse("a closed writer")
 
 
-@RULES.call(destination)
-def _destination(recorder: Recorder, function: Any, name: Any, default_name: str, step: Any) -> Any:
+def _place(recorder: Recorder, name: Any, default_name: str, step: Any) -> Any:
+    """Return a summary's open writer, its tag and its step, or None if it is not to write."""
     around = surroundings(recorder)
     chosen = around.chosen.get("writer")
     writer = around.outer("writer") if chosen is None else recorder.lower(chosen)
     if not _require_open(recorder, writer) or not around.is_recording():
         return None
     if type(name) is str:
-        tag = recorder.run(joined_tag, around.scope, name, default_name)
+        tag = recorder.run(joined_tag, around.part("scope"), name, default_name)
     else:
         tag = recorder.give(recorder.call(joined_tag, (around.scope, name, default_name)))
-    return Placeholder(writer), tag, around.int_step(around.step if step is None else step, tag)
+    return writer, tag, around.int_step(around.step if step is None else step, tag)
+
+
+@RULES.call(destination)
+def _destination(recorder: Recorder, function: Any, name: Any, default_name: str, step: Any) -> Any:
+    place = _place(recorder, name, default_name, step)
+    return place and (Placeholder(place[0]), *place[1:])
 
 
 @RULES.call(as_step)
@@ -274,14 +290,27 @@ def _emit(
     data: Any,
     wall_time: Any = None,
 ) -> None:
-    target = recorder.lower(writer)
-    if not _require_open(recorder, target):
-        return
+    if _require_open(recorder, target := recorder.lower(writer)):
+        _write(recorder, function, target, tag, step, data, wall_time)
+
+
+def _write(
+    recorder: Recorder,
+    function: Any,
+    target: Traced,
+    tag: str,
+    step: Any,
+    data: Any,
+    wall_time: Any = None,
+) -> None:
     if recorder.is_trying():
         if not recorder.decide(is_healthy, target):
             recorder.refuse("a summary inside try, for a writer that may fail", "open it first")
         target = recorder.read(Shielded, target)
-    operand = _as_float(recorder, data, tag) if function is emit_scalar else recorder.lower(data)
+    operand = recorder.lower(data)
+    # Making the event converts whatever a replay finds in the place of a float.
+    if function is emit_scalar and type(operand.value) is not float:
+        operand = _as_float(recorder, data, tag)
     times = [] if wall_time is None else [recorder.call(float, (wall_time,))]
     recorder.defer(function, target, tag, recorder.lower(step), operand, *times)
 
@@ -289,13 +318,13 @@ def _emit(
 @RULES.call(scalar)
 def _scalar(recorder: Recorder, function: Any, *args: Any, **kwargs: Any) -> Any:
     """Do what `general_scalar` does. It is most of many recordings, and to enter it takes time."""
-    if len(args) + ("step" in kwargs) not in (2, 3) or len(args) < 2 or kwargs.keys() - {"step"}:
+    given = (*args, kwargs["step"]) if len(kwargs) == 1 and "step" in kwargs else args
+    if len(args) < 2 or len(given) > 3 or len(given) != len(args) + len(kwargs):
         return call(recorder, recorder.constant(general_scalar), *args, **kwargs)
-    name, data, step, *_ = *args, *kwargs.values(), None
-    place = _destination(recorder, destination, name, "scalar_summary", step)
+    place = _place(recorder, given[0], "scalar_summary", given[2] if given[2:] else None)
     if place is not None:
         writer, tag, step = place
-        _emit(recorder, emit_scalar, writer, tag, step, data)
+        _write(recorder, emit_scalar, writer, tag, step, given[1])
     return place is not None
 
 

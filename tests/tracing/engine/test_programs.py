@@ -110,7 +110,7 @@ def listing_every_iterator(patch):
 
 
 def taking_attributes_for_the_librarys(patch):
-    patch.setattr(attributes, "_instance_dict", lambda v: {} if hasattr(v, "grad") else vars(v))
+    patch.setattr(attributes, "_instance_dict", lambda _, v: {} if hasattr(v, "grad") else vars(v))
 
 
 def warning_from_our_frames(patch):

@@ -3,7 +3,6 @@
 import builtins
 import keyword
 import operator
-import re
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NoReturn
@@ -32,7 +31,7 @@ Reads = dict[tuple[Any, ...], Node]
 
 
 # The builtins that the text may name. Its globals are the user's, which may hide them.
-_BUILTINS = re.compile(r"(?<![.\w])(bool|type|Exception)\b(?!=)")
+_BUILTINS = ("bool", "type", "Exception")
 
 
 def _has_keys(mapping: Any, keys: tuple[str, ...]) -> bool:
@@ -92,12 +91,13 @@ class Source:
         lines = ending
         if steps:
             lines = [
+                ("seen = None", None),
                 ("while True:", None),
                 ("    try:", None),
                 *((f"        {line}", site) for line, site in steps),
                 ("    except Exception as error:", None),
                 (f"        {self._text(reraise_interrupt)}(error)", None),
-                (f"        guard, seen = {RAISED}, None", None),
+                (f"        guard = {RAISED}", None),
                 ("        break", None),
                 *((f"    {line}", site) for line, site in ending),
             ]
@@ -107,7 +107,7 @@ class Source:
                 )
             lines.append((f"return miss(guard, seen, {arguments[:-2]})", None))
         body = "".join(f"    {line}\n" for line, _ in lines)
-        self.constants.update({name: vars(builtins)[name] for name in _BUILTINS.findall(body)})
+        self.constants.update({name: vars(builtins)[name] for name in _BUILTINS if name in body})
         self.lines = {
             number: site.line
             for number, (_, site) in enumerate(lines, 2)
@@ -200,6 +200,8 @@ class Source:
             failed = subject
         elif node.target is operator.is_:
             failed = f"{subject} is not {self._text(node.args[1])}"
+        elif node.target is primitives.has_class:
+            failed = f"type({subject}) is not {self._text(node.args[1])}"
         elif node.target is primitives.has_keys:
             test = _native.core.has_keys if _native.core else _has_keys
             failed = f"not {self._text(test)}({self._arguments(node.args, {})})"
@@ -208,8 +210,8 @@ class Source:
         if node.target is primitives.has_class_among and node.args[0].seen:
             # To look into a set takes three times as long.
             failed = f"type({subject}) is not {self._text(node.args[0].seen.cls)} and {failed}"
-        seen = subject if node.target is primitives.equals else "None"
-        return f"if {failed}: guard, seen = {node.number}, {seen}; break"
+        seen = f" seen = {subject};" if node.target is primitives.equals else ""
+        return f"if {failed}: guard = {node.number};{seen} break"
 
     def _fresh_name(self, node: Node) -> str:
         self._names[node] = f"v{len(self._names)}"

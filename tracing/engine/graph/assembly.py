@@ -77,14 +77,18 @@ def line_table(runs: Iterable[tuple[int, int]], first: int) -> bytes:
     """Return the table for runs of (code units, line), in a function that starts at `first`."""
     table: list[int] = []
     for units, line in runs:
-        for left in range(units, 0, -8):
-            change, first = line - first, line
-            number = -change << 1 | 1 if change < 0 else change << 1
-            table.append(_LINE_ONLY | min(left, 8) - 1)
-            while number >= 64:
-                table.append(64 | number & 63)
-                number >>= 6
-            table.append(number)
+        if not units:
+            continue
+        change, first = line - first, line
+        number = -change << 1 | 1 if change < 0 else change << 1
+        # The entry that changes the line takes what is left over by those of eight units each.
+        more, rest = divmod(units - 1, 8)
+        table.append(_LINE_ONLY | rest)
+        while number >= 64:
+            table.append(64 | number & 63)
+            number >>= 6
+        table.append(number)
+        table += (_LINE_ONLY | 7, 0) * more
     return bytes(table)
 
 

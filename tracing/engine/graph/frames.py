@@ -2,6 +2,8 @@
 
 import builtins
 import functools
+import itertools
+import operator
 import sys
 from collections.abc import Callable
 from types import CodeType, FunctionType
@@ -14,7 +16,11 @@ from tracing.engine.graph.primitives import call_method, with_item
 
 def moved(code: CodeType, site: Site, lines: dict[int, int]) -> CodeType:
     """Put code in a site's file and function. `lines` maps its lines; the rest get the site's."""
-    runs = [((b - a) // 2, lines.get(own or 0, site.line)) for a, b, own in code.co_lines()]
+    runs, start = [], 0
+    for own, ranges in itertools.groupby(code.co_lines(), operator.itemgetter(2)):
+        *_, (_, end, _) = ranges
+        runs.append(((end - start) // 2, lines.get(own or 0, site.line)))
+        start = end
     return code.replace(
         co_filename=site.file,
         co_firstlineno=site.line,

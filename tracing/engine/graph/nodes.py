@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from itertools import chain
+from typing import Any, Literal
 
 from tracing.engine.errors import Reason, Site
 
@@ -12,7 +13,8 @@ Op = Literal["input", "call", "guard", "effect"]
 MEASUREMENT = "measurement"
 
 
-class Seen(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Seen:
     """What an array, a number or a dtype was at the recording. A replay may meet something else."""
 
     cls: type
@@ -41,15 +43,16 @@ class Node:
     site: Site | None = None
     # Factories of the `with` blocks that the step runs in, such as `torch.no_grad`.
     modes: tuple[Callable[[], Any], ...] = ()
+    # For display: the name scope.
+    scope: str = ""
     # Never merged with an equal call: a clock reading, or a copy that is about to be changed.
     unique: bool = False
     # The user threw its result away at once, so it is there for the error that it may raise.
     is_check: bool = False
     # For a dict whose keys and their order are fixed by its argument's type.
     keys: tuple[str, ...] | None = None
-    # For display: the parameter's name, the name scope, and an array's shape and dtype as traced.
+    # For display: the parameter's name, and an array's shape and dtype as traced.
     name: str = ""
-    scope: str = ""
     shape: tuple[int, ...] | None = None
     dtype: Any = None
     seen: Seen | None = None
@@ -60,22 +63,30 @@ class Node:
     # One of the recorder's own looks, which neither warns nor depends on its modes.
     is_silent: bool = False
 
+    # These run for every node in every pass, and before 3.12 a comprehension costs a call.
+
     def sources(self) -> list["Node"]:
         """Return the nodes that this one reads."""
-        args = (*self.args, *self.kwargs.values()) if self.kwargs else self.args
-        return [arg for arg in args if type(arg) is Node]
+        found = []
+        for arg in (*self.args, *self.kwargs.values()) if self.kwargs else self.args:
+            if type(arg) is Node:
+                found.append(arg)
+        return found
 
     def copy(self) -> "Node":
         """Return an equal node. `dataclasses.replace` takes several times as long."""
         return Node(
-            self.op, self.target, self.args, self.kwargs, self.site, self.modes, self.unique,
-            self.is_check, self.keys, self.name, self.scope, self.shape, self.dtype, self.seen,
+            self.op, self.target, self.args, self.kwargs, self.site, self.modes, self.scope,
+            self.unique, self.is_check, self.keys, self.name, self.shape, self.dtype, self.seen,
             self.width, self.number, self.is_silent,
         )  # fmt: skip
 
     def redirect(self, new: dict["Node", Any]) -> None:
         """Read the `new` ones in place of any that have one."""
-        self.args = tuple([new.get(a, a) if type(a) is Node else a for a in self.args])
+        args = []
+        for arg in self.args:
+            args.append(new.get(arg, arg) if type(arg) is Node else arg)
+        self.args = tuple(args)
         if self.kwargs:
             self.kwargs = {
                 k: new.get(a, a) if type(a) is Node else a for k, a in self.kwargs.items()
@@ -109,7 +120,7 @@ class Graph:
 
     def uses(self) -> Counter[Node]:
         """Count how often each node is read, by a step or as the result."""
-        uses = Counter(source for node in self.nodes for source in node.sources())
+        uses = Counter(chain.from_iterable(map(Node.sources, self.nodes)))
         uses.update([self.result] if type(self.result) is Node else [])
         return uses
 
@@ -123,7 +134,7 @@ class Graph:
         nodes = []
         for node in self.nodes:
             own = node if in_place else node.copy()
-            if new:
+            if not (in_place and new.keys().isdisjoint(node.sources())):
                 own.redirect(new)
             if (found := rewrite(own)) is own:
                 nodes.append(own)
@@ -154,13 +165,18 @@ def ancestors(roots: Iterable[Any], stop: set[Node] | None = None) -> set[Node]:
 def argument_key(arg: Any) -> Hashable:
     """Return a key that is equal only for interchangeable arguments, and calls no user code."""
     cls = type(arg)
-    if cls is str or cls is int:
-        return "exact", arg
+    if cls is str:
+        return arg  # type: ignore[no-any-return]
     if cls is tuple:
-        return tuple([id(each) if type(each) is Node else argument_key(each) for each in arg])
+        keys = []
+        for each in arg:
+            keys.append(each if type(each) is Node or type(each) is str else argument_key(each))
+        return tuple(keys)
+    if cls is int:
+        return arg, int
     if cls is float:
-        return "float", arg.hex()
-    return id(arg)
+        return arg.hex(), float
+    return arg if cls is Node else id(arg)
 
 
 def name_of(target: Any) -> str:

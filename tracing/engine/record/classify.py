@@ -4,8 +4,8 @@ import collections
 import enum
 import sys
 import weakref
-from types import FunctionType, MappingProxyType
-from typing import Any
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType
+from typing import Any, Final
 
 import numpy as np
 
@@ -19,17 +19,15 @@ from tracing.frameworks.packages import (
 )
 
 
-class Kind(enum.Enum):
-    """How the recorder treats the values of a class."""
+class Kind:
+    """How the recorder treats the values of a class. An enum's members take far longer to read."""
 
-    NUMBER = enum.auto()
-    ARRAY = enum.auto()
-    ATOM = enum.auto()
-    VARIABLE = enum.auto()
-    CONTAINER = enum.auto()
-    OBJECT = enum.auto()
-
-    __hash__ = object.__hash__  # An enum's own is Python code, and guards put kinds in sets.
+    NUMBER: Final = "number"
+    ARRAY: Final = "array"
+    ATOM: Final = "atom"
+    VARIABLE: Final = "variable"
+    CONTAINER: Final = "container"
+    OBJECT: Final = "object"
 
 
 NUMBERS: frozenset[type] = frozenset(
@@ -43,19 +41,18 @@ DICT_VIEWS = {MappingProxyType} | {
 }
 CONTAINERS: frozenset[type] = frozenset({*MUTABLE, *DICT_VIEWS, tuple, frozenset} - {Variable})
 
-_kinds: dict[type, Kind] = {
+_kinds: dict[type, str] = {
     **dict.fromkeys(NUMBERS, Kind.NUMBER),
     **dict.fromkeys(CONTAINERS, Kind.CONTAINER),
     **dict.fromkeys((str, type, type(None)), Kind.ATOM),
     np.ndarray: Kind.ARRAY,
     Variable: Kind.VARIABLE,
-    FunctionType: Kind.OBJECT,
-    type(sys): Kind.OBJECT,
+    **dict.fromkeys((FunctionType, BuiltinFunctionType, MethodType, type(sys)), Kind.OBJECT),
 }
-_other_kinds: weakref.WeakKeyDictionary[type, Kind] = weakref.WeakKeyDictionary()
+_other_kinds: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
 
 
-def kind_of(cls: type) -> Kind:
+def kind_of(cls: type) -> str:
     """Classify a class."""
     kind = _kinds.get(cls) or _other_kinds.get(cls)
     if kind is None:

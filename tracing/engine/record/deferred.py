@@ -26,6 +26,7 @@ EVERYTHING = ""
 # In place of a value, for one that a deferred call will store.
 UNKNOWN = object()
 VIEWS = ("keys", "values", "items")
+_CHANGING = (Kind.CONTAINER, Kind.VARIABLE)
 # They neither go through their arguments nor compare them.
 _BLIND_CHANGES = ("__setitem__", "__delitem__", "append", "appendleft", "clear")
 
@@ -143,7 +144,7 @@ class Pending:
                 if self._tape.same(target, traced):
                     return copy
             self.require_apart(traced)
-        if not self or traced.kind not in (Kind.CONTAINER, Kind.VARIABLE):
+        if traced.kind not in _CHANGING or not self:
             return traced
         tape = self._tape
         if traced.owner and traced.member in VIEWS:

@@ -14,7 +14,7 @@ from tracing.engine.record.classify import is_ours, is_singleton
 from tracing.engine.record.deferred import CONSTANTS
 from tracing.engine.record.placeholder import Placeholder, Traced
 from tracing.engine.record.recorder import Recorder
-from tracing.engine.record.tape import TracedNames, looks_installed
+from tracing.engine.record.stack import TracedNames, looks_installed
 from tracing.frameworks.packages import package_of
 
 MAX_DEPTH = 40

@@ -50,12 +50,12 @@ class Placeholder:
     __slots__ = ("traced",)
 
     def __new__(cls, traced: Traced) -> "Placeholder":
-        existing: Placeholder | None = traced.recorder.singletons.get(id(traced.value))
-        if existing is not None:
+        value = traced.value
+        if (singletons := traced.recorder.singletons) and id(value) in singletons:
+            existing: Placeholder = singletons[id(value)]
             return existing
-        number = type(traced.value) in (int, float, bool)
-        self = object.__new__(Placeholder if number else IndexablePlaceholder)
-        _slot.__set__(self, traced)
+        self: Placeholder = _new(Placeholder if type(value) in _NUMBERS else IndexablePlaceholder)
+        _set(self, traced)
         return self
 
 
@@ -65,26 +65,35 @@ class IndexablePlaceholder(Placeholder):
     __slots__ = ()
 
 
-_slot = Placeholder.__dict__["traced"]
+_new, _get, _set = (
+    object.__new__,
+    vars(Placeholder)["traced"].__get__,
+    vars(Placeholder)["traced"].__set__,
+)
+_NUMBERS = frozenset({int, float, bool})
 _CLASSES = frozenset({Placeholder, IndexablePlaceholder})
 
 
 def traced_of(value: Any) -> Traced | None:
     """Return what a placeholder stands for, or `None` for any other value."""
-    return _slot.__get__(value) if type(value) in _CLASSES else None
+    return _get(value) if type(value) in _CLASSES else None
 
 
 def real(value: Any) -> Any:
     """Look at a value without recording anything. Only what is guarded may be relied on."""
-    return _slot.__get__(value).value if type(value) in _CLASSES else value
+    return _get(value).value if type(value) in _CLASSES else value
 
 
 def _forwarding(name: str) -> Callable[..., Any]:
     def forward(self: Placeholder, /, *args: Any, **kwargs: Any) -> Any:
-        traced = _slot.__get__(self)
+        traced = _get(self)
         return traced.recorder.rules.methods[name](traced.recorder, traced, *args, **kwargs)
 
-    return forward
+    def forward_one(self: Placeholder, other: Any) -> Any:
+        traced = _get(self)
+        return traced.recorder.rules.methods[name](traced.recorder, traced, other)
+
+    return forward_one if name == "__getattribute__" else forward
 
 
 _SPECIAL = """

@@ -3,6 +3,7 @@
 import collections
 import operator
 from collections.abc import Callable, Iterable
+from itertools import repeat
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from tracing.engine.record.classify import DICTS, MUTABLE, Kind
 from tracing.engine.record.deferred import CONSTANTS, Pending
 from tracing.engine.record.footprints import DATA
 from tracing.engine.record.placeholder import Placeholder, Traced, traced_of
-from tracing.engine.record.tape import Tape
+from tracing.engine.record.tape import Tape, apart
 from tracing.engine.ruleset import RuleSet
 
 _FOLDED = (bool, int, float, str)
@@ -63,6 +64,7 @@ class Recorder(Tape):
         # What effects keep, and how it looked when a later effect that may fail was reached.
         self._kept: list[Any] = []
         self._before_failure: list[tuple[Any, Any]] = []
+        self._constants: dict[int, Traced] = {}
         self.depth = 0
         self.gave_text = False
         # Iterators from outside that the call has begun, and that it must use up.
@@ -84,18 +86,23 @@ class Recorder(Tape):
         self.namespaces.clear()
         self.unfinished.clear()
         self._kept.clear()
+        self._constants.clear()
         self._before_failure.clear()
         self.effects = []
 
     def lower(self, value: Any, built: list[tuple[Any, Traced]] | None = None) -> Traced:
         """Turn a value into an operand, as it is now. Containers made for it go into `built`."""
-        traced = traced_of(value)
+        traced = value if type(value) is Traced else traced_of(value)
         if traced is not None:
             return self.pending.current(traced)
         if type(value) in CONSTANTS:
-            constant = self.constant(value)
-            constant.contents_known = True
+            if (constant := self._constants.get(id(value))) is None:
+                constant = self._constants[id(value)] = self.constant(value)
+                constant.contents_known = True
             return constant
+        return self._lower_local(value, built)
+
+    def _lower_local(self, value: Any, built: list[tuple[Any, Traced]] | None) -> Traced:
         items: list[Traced] = []
 
         def lower_item(item: Any) -> Traced:
@@ -181,20 +188,29 @@ class Recorder(Tape):
         A `live` call, which the user vouches for, is made at each replay even on constants.
         """
         built: list[tuple[Any, Traced]] = []
-        operands = [self.lower(arg, built) for arg in args]
-        keywords = {key: self.lower(arg, built) for key, arg in kwargs.items()} if kwargs else {}
-        everything = [*operands, *keywords.values()]
-        use = operands[1].value if target is primitives.call_method else target
-        has_callee = live and target is operator.call
-        for operand in everything[has_callee:]:
-            self.require_data(operand, operands[0].value if has_callee else use, objects)
+        everything = operands = []
+        for arg in args:
+            operands.append(self.lower(arg, built))
+        keywords = {}
+        if kwargs:
+            keywords = dict(
+                zip(kwargs, map(self.lower, kwargs.values(), repeat(built)), strict=True)
+            )
+            everything = [*operands, *keywords.values()]
+        is_constant, has_callee = not live, live and target is operator.call
+        for operand in everything[1:] if has_callee else everything:
+            is_constant &= operand.node is operand.value
+            if type(operand.value) not in data.LEAVES:
+                use = operands[1].value if target is primitives.call_method else target
+                self.require_data(operand, operands[0].value if has_callee else use, objects)
         if check:
             check(operands, keywords)
-        result = self.record(target, *operands, **keywords)
-        if not live and type(result.value) in _FOLDED and all(each.constant for each in everything):
+        result = self.record_at(spot := self.spot(), target, operands, keywords)
+        if is_constant and type(result.value) in _FOLDED:
             self.tried.pop(result.node, None)  # It did not raise, so it never will.
             return self.constant(result.value)
-        self.note_if_discarded(result)
+        # A call that is a statement of its own, like `int(x)`, can only be a check.
+        result.node.is_check = spot.discards
         result.contents_known = not objects
         self._note_aliases(result, everything, fresh)
         if result.kind is not Kind.NUMBER and result.kind is not Kind.ATOM and not result.fresh:
@@ -205,7 +221,7 @@ class Recorder(Tape):
 
     def give(self, traced: Traced, outside: bool = False) -> Any:
         """Hand over the result of `call`: bare if it is the same at every replay."""
-        if traced.constant and type(traced.value) in CONSTANTS:
+        if traced.node is traced.value and type(traced.value) in CONSTANTS:
             return traced.value
         return self.hand(traced, outside)
 
@@ -245,9 +261,10 @@ class Recorder(Tape):
 
     def defer(self, target: Callable[..., Any], /, *args: Any, **kwargs: Traced) -> Node:
         """Add an effect. Its arguments are `Traced` values as they are now, constants or `Kept`."""
-        node = self.node("effect", target, args, kwargs)
-        node.modes = ()
-        values = [arg.value if type(arg) is Traced else arg for arg in args]
+        (sources, values), spot = apart(args), self.spot()
+        site = (self.origin() if spot.is_ours else spot).site
+        keywords = kwargs and {key: arg.node for key, arg in kwargs.items()}
+        node = Node("effect", target, sources, keywords, site, (), self.scope)
         if not primitives.cannot_fail(target, node.args, values[0] if values else None):
             if self.is_trying():
                 what = node.args[1] if target is primitives.call_method else name_of(target)
@@ -256,8 +273,11 @@ class Recorder(Tape):
                 self.refuse(f"{what} inside try, where it may fail", "move it after the statement")
             self._before_failure += [(value, _state_of(value)) for value in self._kept]
             self._kept.clear()
-        self._kept += [arg.value for arg in args if type(arg) is Kept]
-        self.effects.append(Effect(node, values, {key: arg.value for key, arg in kwargs.items()}))
+        if Kept in map(type, args):
+            self._kept += [arg.value for arg in args if type(arg) is Kept]
+        self.effects.append(
+            Effect(node, values, kwargs and {k: a.value for k, a in kwargs.items()})
+        )
         return node
 
     def finish(self, result: Any) -> Traced:
@@ -274,7 +294,7 @@ class Recorder(Tape):
             if self.pending.changes or list(map(id, now)) != list(map(id, contents)):
                 self.refuse("a change to a container after it was put in another value")
             seen[key] = traced
-        for effect in self.effects:
+        for effect in (each for each in self.effects if Kept in map(type, each.node.args)):
             args = list(effect.node.args)
             for index, arg in enumerate(args):
                 if type(arg) is Kept:

@@ -15,7 +15,8 @@ from tracing.engine.graph.nodes import Graph, name_of
 from tracing.engine.record.inputs import Inputs
 from tracing.engine.record.placeholder import Placeholder
 from tracing.engine.record.recorder import Effect, Recorder
-from tracing.engine.record.tape import Terms, TracedNames, looks_installed, site_of
+from tracing.engine.record.stack import TracedNames, looks_installed, site_of
+from tracing.engine.record.tape import Terms
 from tracing.engine.ruleset import RuleSet
 
 _P = inspect.Parameter

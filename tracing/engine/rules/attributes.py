@@ -51,7 +51,7 @@ def call_member(recorder: Recorder, owner: Traced, name: str, *args: Any) -> Any
 
 def _bound(recorder: Recorder, owner: Traced, name: str) -> Placeholder:
     """Stand for a built-in method. A call of it looks the method up for itself."""
-    if owner.kind is Kind.ARRAY and recorder.is_loading_method():
+    if owner.kind is Kind.ARRAY and recorder.spot().loads_method:
         method = recorder.constant(getattr(owner.value, name))
     else:
         method = recorder.record(getattr, owner, name)
@@ -64,8 +64,8 @@ def _bound(recorder: Recorder, owner: Traced, name: str) -> Placeholder:
 
 
 def _of_data(recorder: Recorder, traced: Traced, name: str) -> Any:
-    member = class_attribute(type(traced.value), name)
-    is_users = not _is_data_descriptor(member) and name in _instance_dict(traced.value)
+    member = recorder.member(type(traced.value), name)
+    is_users = name in _instance_dict(recorder, traced.value) and not _is_data_descriptor(member)
     row = catalog.ATTRIBUTES.get(name)
     if (row and row.role == "optional attribute") or (is_users and traced.kind is Kind.ARRAY):
         return recorder.hand(recorder.read(getattr, traced, name))
@@ -127,9 +127,8 @@ def _hold_lookup(recorder: Recorder, traced: Traced, name: str) -> None:
             return
 
 
-def _instance_dict(value: Any) -> Any:
-    has_dict = class_attribute(type(value), "__dict__") is not MISSING
-    return value.__dict__ if has_dict else ()
+def _instance_dict(recorder: Recorder, value: Any) -> Any:
+    return () if recorder.member(type(value), "__dict__") is MISSING else value.__dict__
 
 
 def _of_object(recorder: Recorder, traced: Traced, name: str) -> Any:
@@ -154,7 +153,7 @@ def _of_object(recorder: Recorder, traced: Traced, name: str) -> Any:
         descriptor = class_member(recorder, traced, name)
         recorder.know_class(descriptor)
         return recorder.hand(recorder.read(getattr, descriptor, "fget"))(Placeholder(traced))
-    elif name in _instance_dict(value) and not _is_data_descriptor(member):
+    elif name in _instance_dict(recorder, value) and not _is_data_descriptor(member):
         if not _is_quiet(member) or _must_enter_fallback(recorder, traced):
             recorder.decide(operator.contains, recorder.read(vars, traced), name)
     elif member is MISSING:
@@ -209,15 +208,18 @@ def _of_fallback(recorder: Recorder, traced: Traced, name: str) -> Any:
 def get_attribute(recorder: Recorder, traced: Traced, name: str) -> Any:
     """Read an attribute, again at each replay."""
     value = traced.value
+    if traced.kind is Kind.ARRAY or traced.kind is Kind.NUMBER:
+        return _of_data(recorder, traced, name)
     if issubclass(type(value), type):
         return _of_class(recorder, traced, name)
-    if traced.kind in (Kind.NUMBER, Kind.ARRAY, Kind.ATOM) and not isinstance(value, enum.Enum):
+    if traced.kind is Kind.ATOM and not isinstance(value, enum.Enum):
         return _of_data(recorder, traced, name)
     # A library's module may load a name at its first use.
     if type(value) is ModuleType and (
         name in vars(value) or is_library(vars(value).get("__name__"))
     ):
-        recorder.pending.stored(traced, name)
+        if recorder.pending:
+            recorder.pending.stored(traced, name)
         return recorder.hand(recorder.read(getattr, traced, name))
     return _of_object(recorder, traced, name)
 

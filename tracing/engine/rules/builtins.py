@@ -17,7 +17,7 @@ from tracing.engine.record.deferred import CONSTANTS
 from tracing.engine.record.enter import enter
 from tracing.engine.record.placeholder import Block, Traced, real, traced_of
 from tracing.engine.record.recorder import Recorder, is_local_container
-from tracing.engine.record.tape import TracedNames
+from tracing.engine.record.stack import TracedNames
 from tracing.engine.rules.attributes import get_attribute, has_attribute, set_attribute, store
 from tracing.engine.rules.calls import is_stock, shown
 from tracing.engine.rules.containers import length

@@ -36,15 +36,16 @@ from tracing.marks import is_vouched_for, mark_of
 RULES = RuleSet()
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
+_DATA = (Kind.ARRAY, Kind.NUMBER, Kind.ATOM)
 
 
 @RULES.method("__call__")
 def call(recorder: Recorder, traced: Traced, /, *args: Any, **kwargs: Any) -> Any:
     """Follow a call of any callable."""
+    if traced.member and traced.owner and traced.kind is Kind.OBJECT:
+        return _call_method(recorder, traced.owner, traced.member, args, kwargs)
     function = traced.value
     cls = type(function)
-    if traced.owner and traced.member and traced.kind is Kind.OBJECT:
-        return _call_method(recorder, traced.owner, traced.member, args, kwargs)
     if is_vouched_for(function):
         recorder.pin(traced, weakly=bool(cls.__weakrefoffset__))
         return _vouched(recorder, operator.call, (Placeholder(traced), *args), kwargs)
@@ -125,7 +126,7 @@ def _look_up(recorder: Recorder, function: Any, *args: Any) -> Any:
 def _call_method(
     recorder: Recorder, owner: Traced, name: str, args: Arguments, kwargs: Keywords
 ) -> Any:
-    if owner.kind not in (Kind.NUMBER, Kind.ARRAY, Kind.ATOM):
+    if owner.kind not in _DATA:
         return call_container_method(recorder, owner, name, args, kwargs)
     if issubclass(type(owner.value), type):  # A built-in class method.
         method = recorder.constant(class_attribute(owner.value, name))
@@ -141,19 +142,24 @@ def _call_method(
     if row.role == "changing":
         replace_in_place(recorder, owner, primitives.call_method, name, *args, **kwargs)
         return Placeholder(owner)
-    call_args = (Placeholder(owner), name, *args)
+    call_args = (owner, name, *args)
     return _library_call(recorder, primitives.call_method, row, call_args, kwargs, len(args) > 1)
+
+
+def _has_doubtful_keywords(recorder: Recorder, name: str, kwargs: Keywords) -> bool:
+    """Tell whether a call's options may make it write to an argument. Refuse those that will."""
+    if not catalog.WRITING_KEYWORDS.isdisjoint(kwargs):
+        recorder.refuse(f"a call of {name} that writes to its argument", "use its result instead")
+    doubtful = catalog.DOUBTFUL_KEYWORDS.intersection(kwargs)
+    if any(traced_of(kwargs[key]) for key in doubtful):
+        recorder.refuse(f"a call of {name} whose options may make it write to its argument")
+    return bool(doubtful)
 
 
 def _library_call(
     recorder: Recorder, target: Any, row: Operation, args: Arguments, kwargs: Keywords, probe: bool
 ) -> Any:
-    name = row.name
-    if not catalog.WRITING_KEYWORDS.isdisjoint(kwargs):
-        recorder.refuse(f"a call of {name} that writes to its argument", "use its result instead")
-    doubtful = not catalog.DOUBTFUL_KEYWORDS.isdisjoint(kwargs)
-    if any(traced_of(kwargs[key]) for key in catalog.DOUBTFUL_KEYWORDS.intersection(kwargs)):
-        recorder.refuse(f"a call of {name} whose options may make it write to its argument")
+    doubtful = bool(kwargs) and _has_doubtful_keywords(recorder, row.name, kwargs)
     check = functools.partial(_probe, recorder, target) if probe or doubtful else None
     fresh = row.fresh and not doubtful
     result = recorder.call(target, args, kwargs, fresh=fresh, check=check)
@@ -174,7 +180,7 @@ def _probe(recorder: Recorder, target: Any, args: list[Traced], kwargs: dict[str
         keywords = {key: protected(arg) for key, arg in kwargs.items()}
         try:
             with np.errstate(all="ignore"):
-                call_at(recorder.origin(), target, *map(protected, args), **keywords)
+                call_at(recorder.origin().site, target, *map(protected, args), **keywords)
         except Exception as error:
             reraise_interrupt(error)
             if "read-only" in str(error):
@@ -243,7 +249,11 @@ def _reader(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> 
     node.target, node.args = primitives.collected, (function, *node.args)
     items = Traced(recorder, node, recorder.run(tuple, result.value))
     items.class_known = True
-    return _unless_stale(recorder, iterate(recorder, items), is_stale, path)
+    handed = iterate(recorder, items)
+    for place in range(len(items.value) if path.startswith("Module.named_") else 0):
+        pair = recorder.read(operator.getitem, items, place)
+        pair.class_known = pair.structure_known = True
+    return _unless_stale(recorder, handed, is_stale, path)
 
 
 def _unless_stale(

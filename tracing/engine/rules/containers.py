@@ -1,6 +1,7 @@
 """Rules for indexing, iterating over and changing containers and arrays."""
 
 import collections
+import enum
 import operator
 from collections.abc import Iterator
 from types import FunctionType, GeneratorType, MappingProxyType
@@ -156,7 +157,7 @@ def iterate(recorder: Recorder, traced: Traced, reverse: bool = False) -> Iterat
     view = "keys"
     if traced.owner and traced.member in VIEWS and _is_native_mapping(traced.owner.value):
         traced, view = traced.owner, traced.member
-    if issubclass(cls, type) and not isinstance(traced.value, type(Kind)):
+    if issubclass(cls, type) and not isinstance(traced.value, enum.EnumType):
         recorder.refuse("a loop over a class")
     if reverse:
         recorder.run(reversed, traced.value)

@@ -68,6 +68,8 @@ def _formats_as_str(recorder: Recorder, value: Any) -> bool:
 
 @RULES.method("format field")
 def _field(recorder: Recorder, conversion: Any, value: Any, spec: Any = "") -> Any:
+    if conversion is None and type(value) is str and type(spec) is str:
+        return format(value, spec)
     if conversion is None and type(spec) is str and not spec and _formats_as_str(recorder, value):
         conversion = str
     if conversion is not None:

@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from tracing.engine.graph.nodes import Node
 from tracing.engine.graph.primitives import call_method
@@ -26,7 +27,8 @@ SYNONYMS = {
 }  # fmt: skip
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """A node as a named operation on a subject, whichever way it was written."""
 
     name: str

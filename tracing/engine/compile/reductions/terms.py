@@ -1,8 +1,10 @@
 """Works out which nodes are a statistic of an array, through all that people write around one."""
 
 import math
+import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from tracing.engine.compile.reductions.calls import SYNONYMS, Call, as_call
 from tracing.engine.graph.nodes import Node, Seen
@@ -29,7 +31,8 @@ MASKS = frozenset({"zero", "nonzero", "nan", "inf", "finite", "nonfinite"})
 _NORMS = {1: ("abs", "sum"), 2: ("square", "sum"), math.inf: ("abs", "max")}
 
 
-class Term(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Term:
     """What a node computes from `root`: something `of` each element, and then its `reduce`."""
 
     root: Node
@@ -58,12 +61,18 @@ class Term(NamedTuple):
 
     def but(self, **changes: Any) -> "Term":
         """Return a copy with other values in some fields."""
-        return self._replace(**changes)
+        term = Term(*_fields_of(self))
+        for name, value in changes.items():
+            setattr(term, name, value)
+        return term
 
     @property
     def is_half(self) -> bool:
         """Whether its dtype is one of half precision."""
         return _PRECISION.get(self.dtype) == 0
+
+
+_fields_of = operator.attrgetter(*Term.__slots__)
 
 
 def _holds(wide: str, narrow: str) -> bool:
@@ -80,8 +89,9 @@ class Terms:
 
     def add(self, node: Node) -> None:
         """Find a node's term, if it has one."""
-        call = as_call(node, self._readouts)
-        if call is None or node.seen is None or not all(map(_is_harmless, node.modes)):
+        if node.seen is None or (node.modes and not all(map(_is_harmless, node.modes))):
+            return
+        if (call := as_call(node, self._readouts)) is None:
             return
         for before in self._readings(call.subject):
             term = self._after(before, node, node.seen, call)
@@ -105,22 +115,24 @@ class Terms:
             return None
         dialect = catalog.DIALECTS.get(call.library or term.library)
         # A conversion may give the very tensor that it was given, which stays in its graph.
-        converts = dialect and call.name in dialect.conversions | dialect.flatteners
-        if any(map(torch.stops_gradients, node.modes)) and not (
-            converts and seen.library == "torch"
-        ):
+        converts = dialect and (call.name in dialect.conversions or call.name in dialect.flatteners)
+        is_stopped = node.modes and any(map(torch.stops_gradients, node.modes))
+        if is_stopped and not (converts and seen.library == "torch"):
             term = term.but(detached=True)
         if len(call.args) == 1 and type(second := call.args[0]) is Node and not node.kwargs:
             other = term if second is call.subject else self.found.get(second)
             if other and (both := _of_two(name, term, other, seen, node)):
                 return both
         given = [*call.args, *node.kwargs.values()]
-        options = {each for each in given if type(each) is Node}
-        if not all(each.seen and each.seen.is_setting for each in options):
-            return None
-        term = term.but(options=term.options | options) if options else term
-        args = [_value(each) for each in call.args]
-        kwargs = {key: _value(each) for key, each in node.kwargs.items()}
+        args: list[Any] = []
+        kwargs: dict[str, Any] = {}
+        if given:
+            options = {each for each in given if type(each) is Node}
+            if not all(each.seen and each.seen.is_setting for each in options):
+                return None
+            term = term.but(options=term.options | options) if options else term
+            args += map(_value, call.args)
+            kwargs.update(zip(node.kwargs, map(_value, node.kwargs.values()), strict=True))
         if name == "item":
             return _as_number(term, seen) if not given else None
         if name == "size":
@@ -139,8 +151,7 @@ class Terms:
                 return None
             kwargs.update(zip(names, args, strict=False))
             narrow = term.narrow or (term.is_half and call.name not in dialect.widening)
-            reducing = moved.but(reduction=node, narrow=narrow)
-            return _reduced(reducing, seen, name, kwargs, dialect.correction)
+            return _reduced(moved, node, narrow, name, kwargs, dialect.correction)
         return _mapped(moved, seen, name, args) if not kwargs else None
 
 
@@ -249,8 +260,7 @@ def _of_two(name: str, term: Term, other: Term, seen: Seen, node: Node) -> Term 
     if name == "mul" and other.of == term.of:
         return _mapped(both, seen, "square", [])
     if name == "dot" and other.of == term.of and (squares := _mapped(both, seen, "square", [])):
-        squares = _without_autocast(squares.but(reduction=node))
-        return _reduced(squares, seen, "sum", {"axis": 0}, 0)
+        return _reduced(_without_autocast(squares), node, squares.narrow, "sum", {"axis": 0}, 0)
     return None
 
 
@@ -261,9 +271,9 @@ def _without_autocast(term: Term) -> Term:
 
 
 def _reduced(
-    term: Term, seen: Seen, name: str, given: dict[str, Any], correction: int
+    term: Term, node: Node, narrow: bool, name: str, given: dict[str, Any], correction: int
 ) -> Term | None:
-    if given.pop("keepdims", False) or given.pop("keepdim", False):
+    if (seen := node.seen) is None or given.pop("keepdims", False) or given.pop("keepdim", False):
         return None
     is_cast = given.pop("dtype", None) is not None  # The node's own dtype tells to what.
     if term.is_half and seen.device != "cpu":
@@ -312,7 +322,15 @@ def _reduced(
         fits = _holds(seen.dtype, term.dtype) if is_cast else seen.dtype == term.dtype
     if given or not fits:
         return None
-    return term.but(of=of, reduce=reduce, sqrt=sqrt, order=spelled, dtype=seen.dtype)
+    return term.but(
+        of=of,
+        reduce=reduce,
+        sqrt=sqrt,
+        order=spelled,
+        dtype=seen.dtype,
+        reduction=node,
+        narrow=narrow,
+    )
 
 
 def _square_root(term: Term, seen: Seen) -> Term | None:

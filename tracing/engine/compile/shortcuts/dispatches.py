@@ -66,7 +66,7 @@ def _takes_data(node: Node, escapes: bool) -> bool | None:
 
 def _fetches_tree(node: Node) -> bool:
     call = as_call(node, [])
-    is_fetch = call is not None and call[:2] == ("device_get", "jax")
+    is_fetch = call is not None and (call.name, call.library) == ("device_get", "jax")
     return is_fetch and not node.kwargs and [*map(type, node.args)] == [Node]
 
 

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import operator
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from tracing.engine.compile.passes import is_clock
 from tracing.engine.compile.reductions.calls import SYNONYMS, Call, as_call
 from tracing.engine.compile.shortcuts.step import shorten
-from tracing.engine.graph.nodes import Graph, Node
+from tracing.engine.graph.nodes import Graph, Node, argument_key
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
 from tracing.frameworks.numpy import shortcuts
@@ -172,41 +173,64 @@ def _unless_changed(quick: Any, recorded: list[Any], array: Any, *options: Any) 
 def _link(node: Node, rules: RuleSet) -> Call | None:
     """Describe a step on one array. Numbers that it is given count as they were recorded."""
     call = as_call(node, rules.readouts)
-    if call is None or type(call.subject) is not Node or Node in map(type, node.kwargs.values()):
+    if (
+        call is None
+        or type(call.subject) is not Node
+        or (node.kwargs and Node in map(type, node.kwargs.values()))
+    ):
         return None
-    if Node not in map(type, call.args):
+    if not call.args or Node not in map(type, call.args):
         return call
     (option, *more), takes_setting = call.args, call.name in _TAKE_SETTINGS
     is_setting = takes_setting and not more and option.seen and option.seen.cls in (int, float)
-    return call._replace(args=(option.seen.value,)) if is_setting else None
+    return replace(call, args=(option.seen.value,)) if is_setting else None
 
 
-def _shortened(chain: list[tuple[Node, Call]]) -> bool:
+def _form(chain: list[tuple[Node, Call]]) -> Hashable:
+    """Return all that a chain's shortcut depends on. A loop over layers repeats a few of these."""
+    root = chain[0][1].subject
+    form = [root.seen, root.shape, chain[-1][0].modes]
+    for node, call in chain:
+        seen = node.seen and (node.seen if node.seen.library else node.seen.cls)
+        options = (*call.args, *node.kwargs.items()) if node.kwargs else call.args
+        form += id(node.target), call.name, options and argument_key(options), seen, node.shape
+    return tuple(form)
+
+
+def _shortened(chain: list[tuple[Node, Call]], known: dict[Hashable, Any]) -> bool:
     """Make the last step of a chain a shortcut for all of it, if there is one."""
-    asked = _question(chain)
-    quick = small.shortcut(asked) if asked else len(chain) == 1 and _by_rank(*chain[0])
+    if (quick := known.get(form := _form(chain))) is None:
+        asked = _question(chain)
+        quick = small.shortcut(asked) if asked else len(chain) == 1 and _by_rank(*chain[0])
+        known[form] = quick or False
     if not quick:
         return False
     steps = [node for node, _ in chain]
-    options = list(dict.fromkeys(each for step in steps for each in step.sources()[1:]))
+    options: dict[Node, None] = {}
+    for step in steps:
+        steps[-1].is_check |= step.is_check
+        for option in step.sources()[1:]:
+            options[option] = None
     if options:
         recorded = [option.seen and option.seen.value for option in options]
         quick = functools.partial(_unless_changed, quick, recorded)
-    steps[-1].is_check = any(step.is_check for step in steps)
     shorten(steps, [chain[0][1].subject, *options], quick)
     return True
 
 
 def shorten_numbers(graph: Graph, rules: RuleSet) -> Graph:
     """Give a shortcut to each number that comes from one small array."""
-    if not any(node.seen and node.seen.library for node in graph):
+    # A chain ends in one number, and has a library's value among its steps.
+    ends = [n for n in graph.nodes if n.seen and not (n.shape or n.seen.tracks_gradient)]
+    if not any(each.seen and each.seen.library for n in ends for each in (n, *n.sources())):
         return graph
     uses = graph.uses()
     # A chain is made where it ends, and the work before a clock's reading may be being timed.
     readings = dict(zip(graph, itertools.accumulate(map(is_clock, graph), initial=0), strict=False))
     left_over: set[Node] = set()
-    for last in reversed(graph.nodes):
-        if last in left_over or last.seen is None or last.shape or last.seen.tracks_gradient:
+    known: dict[Hashable, Any] = {}
+    for last in reversed(ends):
+        if last in left_over:
             continue
         chain: list[tuple[Node, Call]] = []
         node = last
@@ -216,7 +240,7 @@ def shorten_numbers(graph: Graph, rules: RuleSet) -> Graph:
             is_apart = node.modes != last.modes or readings[node] != readings[last]
             if is_apart or uses[node] > 1 or node.shape is None:
                 break
-        while chain and not _shortened(chain):
+        while chain and not _shortened(chain, known):
             del chain[0]
         left_over.update(node for node, _ in chain[:-1])
     return replace(graph, nodes=[node for node in graph.nodes if node not in left_over])

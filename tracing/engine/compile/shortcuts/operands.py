@@ -16,7 +16,11 @@ def _is_small_float32(arg: object) -> bool:
 
 def _stacks_vectors(node: Node) -> bool:
     is_flat = len(node.shape or ()) <= 2 and is_small(node, "numpy")
-    return is_flat and (call := as_call(node, [])) is not None and call[:2] == ("stack", "numpy")
+    return (
+        is_flat
+        and (call := as_call(node, [])) is not None
+        and (call.name, call.library) == ("stack", "numpy")
+    )
 
 
 def _shorten_operator(node: Node) -> None:

@@ -28,6 +28,7 @@ _MEMBERS: dict[Any, tuple[str, ...]] = {
 }
 # A class's attribute of one of these classes is what its dict holds.
 _UNBOUND = (FunctionType, property, bool, int, float, str, tuple, list, dict)
+_READS = frozenset(map(id, (getattr, type, operator.call, operator.contains, operator.getitem)))
 _USUAL_LOOKUP = vars(object)["__getattribute__"]
 
 
@@ -228,11 +229,9 @@ class _Hoisting:
     def rewrite(self, node: Node) -> Any:
         """See the next node, as `Graph.rewritten` shows it."""
         found: Any = node
-        if self.program.is_full:
-            pass
-        elif node.op == "guard":
-            found = None if self._takes(node) else node
-        elif node.op == "call" and not node.kwargs:
+        if node.op == "guard":
+            found = node if self.program.is_full or not self._takes(node) else None
+        elif id(node.target) in _READS and not (node.kwargs or self.program.is_full):
             found = self._call(node)
         if found is node and node not in self.places:
             self.nodes.append(node)
