@@ -36,6 +36,7 @@ Work = Callable[[int], object]
 Side = Callable[[Path], AbstractContextManager[Work]]
 
 TURN_SECONDS = 0.06
+_MEGABYTE = bytes(1 << 20)
 
 
 @dataclass
@@ -75,6 +76,21 @@ def _turn_count(work: Work) -> int:
     return max(1, round(TURN_SECONDS / each))
 
 
+def _bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _touch_page_cache(folder: Path, size: int) -> None:
+    """Write and delete a file, so that the next writes get memory that has been used just now.
+
+    A virtual machine may give its free memory back to its host, and a write must then wait for
+    each page. That measures the host, at up to fifteen times the cost of the write itself.
+    """
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        for _ in range(size >> 20):
+            file.write(_MEGABYTE)
+
+
 def time_in_turns(sides: Mapping[str, Side], rounds: int) -> dict[str, list[float]]:
     """Return each side's seconds per operation, for each round."""
     with tempfile.TemporaryDirectory() as root, ExitStack() as stack:
@@ -89,7 +105,10 @@ def time_in_turns(sides: Mapping[str, Side], rounds: int) -> dict[str, list[floa
         gc.freeze()
         stack.callback(gc.unfreeze)
         times: dict[str, list[float]] = {name: [] for name in works}
+        written = 0
         for _ in range(rounds):
+            before, written = written, _bytes_in(Path(root))
+            _touch_page_cache(Path(root), 2 * (written - before))
             for name, work in works.items():
                 times[name].append(_seconds_each(work, counts[name]))
     return times
