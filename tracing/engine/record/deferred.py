@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
+from tracing.engine.graph.nodes import ancestors
 from tracing.engine.graph.primitives import call_method, changed_copy
 from tracing.engine.record.classify import DICT_VIEWS, DICTS, MUTABLE, Kind
 from tracing.engine.record.footprints import is_among, is_within, reach
@@ -139,7 +140,7 @@ class Pending:
 
     def current(self, traced: Traced) -> Traced:
         """Return the value as the plain function would find it by now."""
-        if self.updates and traced.kind is Kind.ARRAY and not traced.fresh:
+        if self.updates and traced.kind is Kind.ARRAY and self._may_be_updated(traced):
             for target, copy in reversed(self.updates):
                 if self._tape.same(target, traced):
                     return copy
@@ -161,6 +162,12 @@ class Pending:
             may_be_long = change.method in ("extend", "update")
             traced = self._copies[id(change)]
         return traced
+
+    def _may_be_updated(self, array: Traced) -> bool:
+        """An array that the call made shares memory only with what has come from it."""
+        if array.fresh or not array.is_new:
+            return not array.fresh
+        return array.node in ancestors(target.node for target, _ in self.updates)
 
     def item(self, traced: Traced, key: Any) -> tuple[Traced, Any]:
         """Return the container in which to look for a key, and what was stored under it, if known.

@@ -11,8 +11,8 @@ class Traced:
     """A real value, the node or constant that gives it at replay, and what is guarded so far."""
 
     __slots__ = (
-        "class_known", "compared", "contents_known", "fresh", "is_text", "kind", "member", "node",
-        "owner", "recorder", "structure_known", "value",
+        "class_known", "compared", "contents_known", "fresh", "is_new", "is_text", "kind", "member",
+        "node", "owner", "recorder", "structure_known", "value",
     )  # fmt: skip
 
     def __init__(self, recorder: Any, node: Any, value: Any) -> None:
@@ -25,8 +25,8 @@ class Traced:
         self.structure_known = False
         # No replay can find other classes of values in this container, at any depth.
         self.contents_known = False
-        # An array that the call made, and that nothing else can see.
-        self.fresh = False
+        # An array that the call made in memory of its own, and whether nothing else can see it yet.
+        self.is_new = self.fresh = False
         # A string that was made from changing values, and that no guard fixes.
         self.is_text = False
         # For a bound method, a dict view or an instance dict: whose it is, and which.

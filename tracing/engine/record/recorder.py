@@ -234,7 +234,7 @@ class Recorder(Tape):
 
     def _note_aliases(self, result: Traced, operands: list[Traced], fresh: bool) -> None:
         """Take the right to be changed in place from the arrays that a result may depend on."""
-        result.fresh = fresh and result.kind is Kind.ARRAY
+        result.is_new = result.fresh = fresh and result.kind is Kind.ARRAY
         for operand in operands:
             if not operand.fresh or result.kind is Kind.ATOM:
                 continue

@@ -215,41 +215,44 @@ class Runner(Dispatcher):
         """
         if own:
             self.permit(reason)
+        row = self.note_plain(reason, entry)
+        if own:
             skipped = self.policy.calls_to_skip(lambda: self.cache_info().hits)
             if reason.cause == TOO_DEEP:  # Or each inner call would add our frames to the stack.
                 skipped = sys.getrecursionlimit()
             if skipped and not (_eager or _listener):
                 self._to_skip = skipped
-                self.bypass(functools.partial(self._skipping, reason))
-        self.note_plain(reason, entry)
+                self.bypass(functools.partial(self._skipping, row))
         return self.call_plain
 
     def _turn_away(self, reason: Reason, *values: Any) -> Any:
         return self.plain(reason, None, True)(*values)
 
-    def _skipping(self, reason: Reason, *values: Any) -> Any:
+    def _skipping(self, row: Row, *values: Any) -> Any:
         self._to_skip -= 1
         if self._to_skip <= 0:
             self.choose_route()
-        self.note_plain(reason)
+        self.plain_calls += 1
+        row.count += 1
         return self.call_plain(*values)
 
     def _run_plain(self, reason: Reason, *values: Any) -> Any:
         self.note_plain(reason)
         return self.call_plain(*values)
 
-    def note_plain(self, reason: Reason, entry: Entry | None = None) -> None:
-        """Count a call that runs the plain function."""
+    def note_plain(self, reason: Reason, entry: Entry | None = None) -> Row:
+        """Count a call that runs the plain function, and return its row of the history."""
         self.plain_calls += 1
         if row := self._rows.get(reason):
             row.count += 1
-            return
+            return row
         if len(self._rows) >= MAX_ROWS:
             self._rows.clear()
             kept = {(row.cause, row.where) for row in self.history}
             self._reasons = {key: old for key, old in list(self._reasons.items()) if key in kept}
         row = self._rows[reason] = self.history.add("plain", reason.cause, entry, str(reason.site))
         self._reasons[row.cause, row.where] = reason
+        return row
 
     def note_trace(self, entry: Entry, cause: str, where: str) -> None:
         """Count a recording that has become a path."""
