@@ -9,7 +9,8 @@ shift
 tests=(tests/tracing/stats tests/tracing/summary/kinds/test_png.py tests/tracing/summary/test_plan.py
     tests/tracetype/test_native.py tests/tracing/logs/read/test_scanner.py
     tests/tracing/engine/compile/test_shortcuts.py tests/tracing/engine/record/test_native_walks.py
-    tests/tracing/frameworks/test_listing.py tests/function_cache/dispatch/test_fingerprint.py)
+    tests/tracing/engine/compile/test_standing.py tests/tracing/frameworks/test_listing.py
+    tests/function_cache/dispatch/test_fingerprint.py)
 [ $# -eq 0 ] || tests=("$@")
 
 runtime() { clang -print-file-name="libclang_rt.asan-$(uname -m).so"; }

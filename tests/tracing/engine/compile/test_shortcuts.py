@@ -5,6 +5,7 @@ import gc
 import importlib.util
 import pickle
 import time
+import types
 import warnings
 import weakref
 
@@ -430,3 +431,12 @@ def test_trees_on_the_host_are_read_in_place():
         held[0] = tree
         assert f() == plain()
     assert f.cache_info().hits >= 2
+
+
+@pytest.mark.parametrize("name", ["isfinite", "isinf", "isnan"])
+def test_numpys_tests_of_one_float(name):
+    plain, held = function_of(f"np.{name}(x.value)"), types.SimpleNamespace()
+    f = tracing.function(plain)
+    for held.value in (0.5, 1.5, np.inf, -np.inf, np.nan, -0.0, 3, 1j, np.float32("nan"), 10**400):
+        assert outcome(f, held) == outcome(plain, held)
+    assert len(shortcuts(f)) == 1 and f.cache_info().hits == 8

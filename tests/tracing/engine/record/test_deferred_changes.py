@@ -312,3 +312,89 @@ def test_a_keyword_that_logging_rejects_is_caught_by_the_functions_own_clause():
         assert f() == with_extra() == (None if key == "loss" else "rejected")
     assert f.cache_info().hits == 3
     assert outcomes(tracing.function(with_field), tuple) == ["'rejected'"] * 4
+
+
+class AverageMeter:
+    def __init__(self):
+        self.name, self.sum, self.count = "loss", 0.0, 0
+
+    def update(self, value):
+        self.sum += value
+        self.count += 1
+        self.avg = self.sum / self.count
+
+
+class Slotted(AverageMeter):
+    __slots__ = ("count",)
+
+
+def formatted(meter, x):
+    meter.update(x)
+    return "{name} {avg}".format(**meter.__dict__)
+
+
+def listed(meter, x):
+    fields = vars(meter)
+    before = len(fields)
+    meter.update(x)
+    return before, list(fields), fields.get("count"), "avg" in fields, dict(fields)
+
+
+def changed_afterwards(meter, x):
+    meter.last = made = np.ones(2) * x
+    kept = dict(vars(meter))
+    made += 1
+    return kept["last"] is meter.last, kept["last"].sum()
+
+
+def doubled(meter, x):
+    for name, value in vars(meter).items():
+        setattr(meter, name, value * 2 if name != "name" else value)
+    return repr(vars(meter))
+
+
+@pytest.mark.parametrize("cls", [AverageMeter, Slotted])
+@pytest.mark.parametrize("plain", [formatted, listed, doubled])
+def test_an_objects_dict_shows_the_stores_before_it(plain, cls):
+    f, ours, theirs = tracing.function(plain, strict=True), cls(), cls()
+    for x in range(6):
+        assert f(ours, x + 0.5) == plain(theirs, x + 0.5) and vars(ours) == vars(theirs)
+    assert f.cache_info().hits >= 3
+
+
+def ahead_of_the_loop(meter, x):
+    seen = []
+    for value in vars(meter).values():
+        meter.count = x
+        seen.append(value)
+    return seen
+
+
+def growing_in_the_loop(meter, x):
+    for _ in vars(meter):
+        meter.new = x
+
+
+def changed_both_ways(meter, x, fields):
+    meter.sum = x
+    fields["sum"] = -x
+    return list(fields.values())
+
+
+def test_a_store_that_a_loop_over_the_dict_or_a_change_to_it_would_meet():
+    def make():
+        return (meter := AverageMeter()), 1.5, vars(meter)
+
+    for plain in (ahead_of_the_loop, growing_in_the_loop, changed_afterwards):
+        agreeing(plain, lambda: make()[:2])
+    agreeing(changed_both_ways, make)
+
+
+def test_an_array_that_the_call_made_is_updated_through_its_view():
+    def plain(x):
+        made = x * 2
+        view, other = made[:1], x + 1
+        view += 1
+        return made.sum(), other.sum()
+
+    agreeing(plain, lambda: (np.ones(2),))
