@@ -3,6 +3,7 @@
  */
 #include "core.h"
 
+/* As `Do` has them. Those up to LOOKUP give a value. */
 enum { KEEP, MEMBER, NAMES, ITEM, LOOKUP, UNDEFINED, LACKS, HOLDS, OPERATIONS };
 enum { MAX_PLACES = 1024, NO_PLACE = -1 };
 
@@ -67,7 +68,7 @@ INLINE int succeeds(const Step *step, PyObject **places, PyObject **result) {
     case LOOKUP:
         found = PyTuple_CheckExact(a) ? look_up(a, b) : NULL;
         break;
-    default:
+    default: /* KEEP */
         found = Py_NewRef(a);
     }
     return (*result = found) && (step->same == NO_PLACE || found == places[step->same]) &&

@@ -1,6 +1,5 @@
 """Writes a graph as a straight-line Python function."""
 
-import builtins
 import keyword
 import operator
 from collections.abc import Callable
@@ -30,8 +29,8 @@ Line = tuple[str, Site | None]
 Reads = dict[tuple[Any, ...], Node]
 
 
-# The builtins that the text may name. Its globals are the user's, which may hide them.
-_BUILTINS = ("bool", "type", "Exception")
+# The builtins that the text may name, and how. Its globals are the user's, which may hide them.
+_BUILTINS = {"bool(": bool, "type(": type, "except Exception": Exception}
 
 
 def _has_keys(mapping: Any, keys: tuple[str, ...]) -> bool:
@@ -107,7 +106,7 @@ class Source:
                 )
             lines.append((f"return miss(guard, seen, {arguments[:-2]})", None))
         body = "".join(f"    {line}\n" for line, _ in lines)
-        self.constants.update({name: vars(builtins)[name] for name in _BUILTINS if name in body})
+        self.constants.update({cls.__name__: cls for use, cls in _BUILTINS.items() if use in body})
         self.lines = {
             number: site.line
             for number, (_, site) in enumerate(lines, 2)

@@ -63,11 +63,9 @@ class Node:
     # One of the recorder's own looks, which neither warns nor depends on its modes.
     is_silent: bool = False
 
-    # These run for every node in every pass, and before 3.12 a comprehension costs a call.
-
     def sources(self) -> list["Node"]:
         """Return the nodes that this one reads."""
-        found = []
+        found = []  # Every pass asks every node, and before 3.12 a comprehension costs a call.
         for arg in (*self.args, *self.kwargs.values()) if self.kwargs else self.args:
             if type(arg) is Node:
                 found.append(arg)

@@ -61,6 +61,8 @@ class Pending:
 
     def stored(self, owner: Traced, name: str) -> Any:
         """Return what the call has last stored in an attribute, or `MISSING`."""
+        if self._changed_dicts() and (namespace := self._namespace(owner)):
+            self.require_unchanged(namespace)
         for target, stored_name, value in reversed(self.stores):
             concerned = stored_name == name or (
                 stored_name == EVERYTHING
@@ -70,8 +72,6 @@ class Pending:
                 if value is UNKNOWN:
                     self._tape.refuse(f"a read of {name} after a call that may change it")
                 return value
-        if self._changed_dicts() and (namespace := self._namespace(owner)):
-            self.require_unchanged(namespace)
         return MISSING
 
     def touches(self, root: Traced, footprint: Footprint | None) -> bool:

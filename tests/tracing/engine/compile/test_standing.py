@@ -197,3 +197,12 @@ def test_a_step_on_a_value_of_another_class_fails(do, value):
     step = do, 0, 1, 0 if do is Do.HOLDS else -1, -1
     made = _native.core.standing((value, FUNCTION_PARTS["__code__"]), (), (step,), (0,))
     assert made() == (False, None)
+
+
+def test_the_classes_of_more_objects_than_that():
+    class Layer:
+        scale = 2
+
+    f = tracing.function(lambda layers: sum(type(each).scale for each in layers), strict=True)
+    layers = [Layer() for _ in range(1100)]
+    assert [f(layers) for _ in range(3)] == [2200] * 3 and f.cache_info().hits == 2

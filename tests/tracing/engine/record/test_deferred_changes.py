@@ -381,6 +381,12 @@ def changed_both_ways(meter, x, fields):
     return list(fields.values())
 
 
+def read_after_both(meter, x, fields):
+    meter.sum = x
+    fields["sum"] = 2 * x
+    return meter.sum
+
+
 def test_a_store_that_a_loop_over_the_dict_or_a_change_to_it_would_meet():
     def make():
         return (meter := AverageMeter()), 1.5, vars(meter)
@@ -388,6 +394,7 @@ def test_a_store_that_a_loop_over_the_dict_or_a_change_to_it_would_meet():
     for plain in (ahead_of_the_loop, growing_in_the_loop, changed_afterwards):
         agreeing(plain, lambda: make()[:2])
     agreeing(changed_both_ways, make)
+    agreeing(read_after_both, make)
 
 
 def test_an_array_that_the_call_made_is_updated_through_its_view():

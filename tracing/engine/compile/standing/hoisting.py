@@ -50,6 +50,7 @@ class _Hoisting:
         self._class_of: dict[Node, Place] = {}
         self._own_dicts: dict[Node, Node] = {}
         self._outputs: dict[Place, Node] = {}
+        self._closures: set[Node] = set()
 
     @functools.cached_property
     def _readers(self) -> dict[Node, list[Node]]:
@@ -57,6 +58,13 @@ class _Hoisting:
 
     def _place(self, arg: Any) -> Place | None:
         return self.places.get(arg) if type(arg) is Node else self.program.constant(arg)
+
+    def _output(self, place: Place) -> Node:
+        """Return the one node that stands for a place. Its call is filled in at the end."""
+        if place not in self._outputs:
+            self._outputs[place] = Node("call", operator.getitem)
+            self.places[self._outputs[place]] = place
+        return self._outputs[place]
 
     def _known_class(self, arg: Any) -> Any:
         return self.program.class_at(self._class_of.get(arg)) if type(arg) is Node else type(arg)
@@ -120,21 +128,24 @@ class _Hoisting:
             receiver, function = self._methods[owner]
             if name == "__self__":
                 return receiver
-            self.places[node] = function
-        elif type(owner) is ModuleType:
+            return self._output(function)
+        if type(owner) is ModuleType:
             if name in vars(owner) and class_attribute(ModuleType, name) is MISSING:
                 program.require_class(program.constant(owner), program.constant(ModuleType))
-                self.places[node] = program.step(Do.ITEM, program.constant(vars(owner)), name)
+                return self._output(program.step(Do.ITEM, program.constant(vars(owner)), name))
         elif cls is FunctionType and name in FUNCTION_PARTS and (place := self._place(owner)):
             self._parts[node], node.is_check = (place, name), False
         elif name in _MEMBERS.get(cls, ()) and (place := self._place(owner)):
-            self.places[node] = program.step(Do.MEMBER, place, vars(cls)[name])
+            output = self._output(program.step(Do.MEMBER, place, vars(cls)[name]))
+            self._closures.update([output] if name == "__closure__" else [])
+            return output
         elif self._is_ordinary(owner):
             if name == "__dict__":
                 return self._own_dicts.setdefault(owner, node)
             self._method(node, owner, name)
         elif type(owner) is Node or issubclass(cls, type):
-            self._class_attribute(node, self._place(owner), name)
+            found = self._class_attribute(node, self._place(owner), name)
+            return self._output(found) if found else node
         return node
 
     def _method(self, node: Node, owner: Node, name: str) -> None:
@@ -146,39 +157,38 @@ class _Hoisting:
             self._require_not_own(owner, name)
             self._methods[node], node.is_check = (owner, found), False
 
-    def _class_attribute(self, node: Node, place: Place | None, name: str) -> None:
+    def _class_attribute(self, node: Node, place: Place | None, name: str) -> Place | None:
         if place is None or (cls := self.program.class_at(place)) is None or is_immutable(cls):
-            return
+            return None
         lookup = class_attribute(type(cls), "__getattribute__")
         if not is_lasting(type(cls)) or lookup is not vars(type)["__getattribute__"]:
-            return
+            return None
         if name == "__dict__":
             self._tables[node], node.is_check = self.program.step(Do.NAMES, place), False
-        elif class_attribute(type(cls), name) is not MISSING:
-            return
-        elif found := self._class_member(place, name):
-            self.places[node] = found
+        is_own = class_attribute(type(cls), name) is MISSING
+        return self._class_member(place, name) if is_own else None
 
     def _call(self, node: Node) -> Any:
         """Note whether a step is standing. Return it, or what its readers are to read instead."""
         target, args = node.target, node.args
         if len(args) == 1:
             if target is type and type(args[0]) is Node and args[0] in self._class_of:
-                self.places[node] = self._class_of[args[0]]
-            elif target is operator.call and type(args[0]) is weakref.ref:
-                self.places[node] = self.program.referent(args[0])
+                return self._output(self._class_of[args[0]])
+            if target is operator.call and type(args[0]) is weakref.ref:
+                return self._output(self.program.referent(args[0]))
         elif len(args) == 2 and type(key := args[1]) is str:
             if target is getattr:
                 return self._attribute(node, args[0], key)
             if target is operator.getitem and (table := self._table(args[0])):
-                self.places[node] = self.program.step(Do.ITEM, table, key)
-            elif target is operator.contains and (table := self._table(args[0])):
+                return self._output(self.program.step(Do.ITEM, table, key))
+            if target is operator.contains and (table := self._table(args[0])):
                 self._tests[node], node.is_check = (table, key), False
-        elif target is operator.getitem and type(args[0]) is Node and type(args[1]) is int:
-            cells = args[0]
-            if cells in self.places and cells.target is getattr and cells.args[1] == "__closure__":
-                self.places[node] = self.program.step(Do.ITEM, self.places[cells], args[1])
-                self._class_of[node] = self.program.constant(CellType)
+        elif target is operator.getitem and [*map(type, args)] == [Node, int]:
+            if args[0] not in self._closures:
+                return node
+            cell = self._output(self.program.step(Do.ITEM, self.places[args[0]], args[1]))
+            self._class_of[cell] = self.program.constant(CellType)
+            return cell
         return node
 
     def _takes_truth(self, subject: Node, outcome: bool) -> bool:
@@ -200,15 +210,15 @@ class _Hoisting:
         if subject in self.places:
             program.require_class(self.places[subject], place)
         elif is_weak:
-            output = self._outputs.setdefault(place, Node("call", operator.call))
-            self.places[output] = place
-            guard.target, guard.args = primitives.has_class, (subject, output)
+            guard.target, guard.args = primitives.has_class, (subject, self._output(place))
         return subject in self.places
 
     def _takes_identity(self, subject: Node, other: Any) -> bool:
+        if subject is other:  # A method's `__self__`, and its owner.
+            return True
         # A flag, or a None that is yet to be replaced, is a branch of the user's.
         if other is None or type(other) in (bool, Node):
-            return subject is other
+            return False
         if subject in self._parts:
             self.program.require_part(*self._parts[subject], other)
         elif subject in self.places:
@@ -233,7 +243,9 @@ class _Hoisting:
             found = node if self.program.is_full or not self._takes(node) else None
         elif id(node.target) in _READS and not (node.kwargs or self.program.is_full):
             found = self._call(node)
-        if found is node and node not in self.places:
+            if found is not node:  # How the text is written depends on these.
+                found.seen, found.shape = found.seen or node.seen, found.shape or node.shape
+        if found is node:
             self.nodes.append(node)
         return found
 
@@ -250,16 +262,12 @@ def hoist_standing(graph: Graph) -> Graph:
     uses = graph.uses()
     wanted = [node for node in hoisting.places if node in uses]
     call = Node("call", hoisting.program.compiled([hoisting.places[node] for node in wanted]))
-    first = [call]
+    # Without outputs, it gives its verdict alone.
+    holds, items = call, []
     if wanted:
-        first += Node("call", operator.getitem), *wanted
-        call.width = len(first) - 1
-        for index, node in enumerate(first[1:]):
-            node.target, node.args, node.site, node.modes = (
-                operator.getitem,
-                (call, index),
-                None,
-                (),
-            )
-    holds = Node("guard", operator.truth, (first[bool(wanted)],), number=UNSURE)
-    return replace(graph, nodes=[*first, holds, *graph.nodes])
+        items = [holds := Node("call", operator.getitem), *wanted]
+        call.width = len(items)
+        for index, node in enumerate(items):
+            node.args = call, index
+    guard = Node("guard", operator.truth, (holds,), number=UNSURE)
+    return replace(graph, nodes=[call, *items, guard, *graph.nodes])
