@@ -67,7 +67,17 @@ def role_of(function: Any) -> str | None:
     return row.role if row else None
 
 
+def _home(module: object) -> str:
+    package = package_of(module)
+    return jax.ALIASES.get(package, package)
+
+
 def library_name(cls: type) -> str:
     """Return the home of the rows for a class of array, number or atom."""
-    package = package_of(cls.__module__)
-    return jax.ALIASES.get(package, package)
+    return _home(cls.__module__)
+
+
+@functools.lru_cache(maxsize=1024)
+def method_row(module: str, name: str) -> Operation | None:
+    """Return the row of a method of an array, a number or an atom, by its class's module."""
+    return METHODS.get((_home(module), name))

@@ -15,7 +15,7 @@ from tracing.summary.kinds.counting import Plan, count_all, finish
 
 MAX_HELD = 8_000_000  # Bytes of arrays that would be gone by now in the plain call.
 _CONSTANTS = (str, bytes, int, float, bool, type(None))
-_LOOKUPS = (getattr, operator.getitem, vars, tuple, list, primitives.make_tuple)
+_LOOKUPS = (getattr, operator.getitem, vars, tuple, list, primitives.make_tuple, primitives.column)
 
 
 class Histograms:

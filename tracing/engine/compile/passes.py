@@ -32,7 +32,7 @@ def exits(graph: Graph) -> list[Any]:
 def merge_common(graph: Graph) -> Graph:
     """Compute equal pure calls once, unless the user could then find two results to be one."""
     escaping = ancestors(exits(graph))
-    escapes = iter([node in escaping for node in graph.nodes])
+    escapes = map(escaping.__contains__, graph.nodes)
     first: dict[Hashable, Node] = {}
 
     def merged(node: Node) -> Node:
@@ -75,7 +75,7 @@ def share_copies(graph: Graph) -> Graph:
 
 def guards_first(graph: Graph) -> Graph:
     """Put off each call until a guard needs it, so that a miss wastes the least work."""
-    if sum(is_clock(node) for node in graph.nodes) > 1:
+    if sum([is_clock(node) for node in graph.nodes if node.unique]) > 1:
         # The work between two readings is being timed.
         return graph
     place = {node: index for index, node in enumerate(graph.nodes)}
@@ -109,7 +109,8 @@ def last_uses(graph: Graph) -> dict[Node, list[Node]]:
     """For each pure step, list the arrays that nothing reads after it."""
     last: dict[Node, Any] = {}
     for node in graph.nodes:
-        last.update(dict.fromkeys(node.sources(), node))
+        for source in node.sources():
+            last[source] = node
     released: dict[Node, list[Node]] = {}
     for source, reader in last.items():
         if source.op == "call" and source.shape and source is not graph.result:
@@ -121,7 +122,9 @@ def optimised(graph: Graph, rules: RuleSet) -> Graph:
     """Run every pass. Guards that steer keep their order, and effects stay last."""
     # This makes a copy, whose nodes the other passes are free to change.
     graph = merge_common(drop_dead(graph))
-    graph = share_copies(skip_copies(drop_dead(drop_implied(graph))))
+    if len((settled := drop_implied(graph)).nodes) < len(graph.nodes):
+        graph = drop_dead(settled)
+    graph = share_copies(skip_copies(graph))
     for rewrite in rules.rewrites:
         graph = rewrite(graph, rules)
     for extra in rules.passes:

@@ -2,7 +2,7 @@
 
 import keyword
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NoReturn
 
@@ -216,14 +216,15 @@ class Source:
         self._names[node] = f"v{len(self._names)}"
         return self._names[node]
 
-    def _unpacking(self, mapping: Node, keys: tuple[str, ...], reads: Reads) -> str | None:
-        """Take all of a dict's values at once, if most of them are needed."""
+    def _unpacking(self, mapping: Node, keys: Sequence[Any], reads: Reads) -> str | None:
+        """Take all of a dict's values or a tuple's items at once, if most of them are needed."""
         items = [reads.get((mapping, key)) for key in keys]
         wanted = {item for item in items if item and item not in self._names}
         if len(wanted) < max(4, len(keys) // 2):
             return None
         names = [self._fresh_name(item) if item and item in wanted else "_" for item in items]
-        return f"{', '.join(names)} = {self._text(mapping)}.values()"
+        values = "" if type(keys) is range else ".values()"
+        return f"{', '.join(names)} = {self._text(mapping)}{values}"
 
     def _shortcut(self, node: Node, shortcut: Shortcut) -> str:
         """Write the cheaper way to a node's value, and then the user's own steps."""
@@ -250,7 +251,7 @@ class Source:
             if node.target is operator.getitem
             and tuple(map(type, node.args)) in ((Node, str), (Node, int))
         }
-        keys = {node: node.keys for node in graph if node.keys}
+        keys: dict[Node, Sequence[Any]] = {node: node.keys for node in graph if node.keys}
         uses = graph.uses()
         steps = [node for node in graph.nodes if node.op != "effect"]
         lines: list[Line] = []
@@ -274,6 +275,8 @@ class Source:
                 step.append(self._guard(node))
                 if node.target is primitives.has_keys:
                     keys[node.args[0]] = node.args[1]
+                elif node.target is primitives.has_classes:
+                    keys[node.args[0]] = range(len(node.args[1]))
             elif node.width:
                 items = [reads.get((node, place)) for place in range(node.width)]
                 names = "".join(f"{self._fresh_name(item) if item else '_'}, " for item in items)

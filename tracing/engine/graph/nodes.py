@@ -132,11 +132,11 @@ class Graph:
         nodes = []
         for node in self.nodes:
             own = node if in_place else node.copy()
-            if not (in_place and new.keys().isdisjoint(node.sources())):
+            if new and not (in_place and new.keys().isdisjoint(node.sources())):
                 own.redirect(new)
             if (found := rewrite(own)) is own:
                 nodes.append(own)
-            if found is not node:
+            if found is not node and node.op != "guard":  # Nothing reads a guard.
                 new[node] = found
         result = new.get(self.result, self.result) if type(self.result) is Node else self.result
         return replace(self, nodes=nodes, result=result)

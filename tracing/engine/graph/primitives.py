@@ -95,6 +95,21 @@ def has_text_keys(mapping: Any) -> bool:
     return {*map(type, mapping)} <= {str}
 
 
+def has_classes(items: tuple[Any, ...], classes: tuple[type, ...]) -> bool:
+    """Guard on the number of items, and on the exact class of each."""
+    return (*map(type, items),) == classes
+
+
+def has_names(pairs: tuple[Any, ...], names: tuple[str, ...]) -> bool:
+    """Guard on the first halves of some pairs, which are plain strings."""
+    return column(pairs, 0) == names
+
+
+def column(pairs: tuple[Any, ...], place: int) -> tuple[Any, ...]:
+    """Return the first or the second halves of some pairs."""
+    return (*map(operator.itemgetter(place), pairs),)
+
+
 @written("{0}(False) is None")
 def has_no_hooks(hooks: Callable[[bool], Any]) -> bool:
     """Tell whether nothing watches the tensors that autograd saves, as checkpointing does."""

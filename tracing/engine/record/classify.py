@@ -41,7 +41,8 @@ DICT_VIEWS = {MappingProxyType} | {
 }
 CONTAINERS: frozenset[type] = frozenset({*MUTABLE, *DICT_VIEWS, tuple, frozenset} - {Variable})
 
-_kinds: dict[type, str] = {
+# Those of the classes that may be held for good.
+KINDS: dict[type, str] = {
     **dict.fromkeys(NUMBERS, Kind.NUMBER),
     **dict.fromkeys(CONTAINERS, Kind.CONTAINER),
     **dict.fromkeys((str, type, type(None)), Kind.ATOM),
@@ -54,10 +55,10 @@ _other_kinds: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
 
 def kind_of(cls: type) -> str:
     """Classify a class."""
-    kind = _kinds.get(cls) or _other_kinds.get(cls)
+    kind = KINDS.get(cls) or _other_kinds.get(cls)
     if kind is None:
         if cls in find_classes(catalog.ARRAYS):
-            kind = _kinds[cls] = Kind.ARRAY  # A library's class may be held for good.
+            kind = KINDS[cls] = Kind.ARRAY  # A library's class may be held for good.
         elif issubclass(cls, find_classes(catalog.ATOMS)) and not _adds_special_methods(cls):
             kind = Kind.ATOM
         elif issubclass(cls, tuple) and not any(

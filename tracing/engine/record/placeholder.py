@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tracing.engine.graph.primitives import ARITHMETIC, COMPARISONS, UNARY
-from tracing.engine.record.classify import kind_of
+from tracing.engine.record.classify import KINDS, kind_of
 
 
 class Traced:
@@ -19,7 +19,7 @@ class Traced:
         self.recorder = recorder
         self.node = node
         self.value = value
-        self.kind = kind_of(type(value))
+        self.kind = KINDS.get(type(value)) or kind_of(type(value))
         self.class_known = node is value
         # The argument's type already fixes this container's length or set of keys.
         self.structure_known = False

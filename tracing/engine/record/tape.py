@@ -295,7 +295,7 @@ class Tape(Stack):
             return None
         if type(value) is str:
             return self.exactly(traced)
-        if traced.kind is Kind.ARRAY and not self._has_met_tensor:
+        if not self._has_met_tensor and traced.kind is Kind.ARRAY:
             self._require_no_hooks(traced)
         if self.terms.bare_bools and traced.kind in (Kind.NUMBER, Kind.ARRAY):
             if type(value) is bool:

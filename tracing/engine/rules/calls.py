@@ -24,7 +24,12 @@ from tracing.engine.record.placeholder import Block, Placeholder, Traced, real, 
 from tracing.engine.record.recorder import Recorder
 from tracing.engine.rules.attributes import call_member, class_member
 from tracing.engine.rules.classes import construct
-from tracing.engine.rules.containers import call_container_method, iterate, replace_in_place
+from tracing.engine.rules.containers import (
+    call_container_method,
+    iterate,
+    replace_in_place,
+)
+from tracing.engine.rules.models import tensors_of
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
 from tracing.frameworks.packages import class_attribute
@@ -132,7 +137,7 @@ def _call_method(
         method = recorder.constant(class_attribute(owner.value, name))
         return call(recorder, method, Placeholder(owner), *args, **kwargs)
     cls = recorder.know_class(owner) if name in catalog.DISPUTED_METHODS else type(owner.value)
-    row = catalog.METHODS.get((catalog.library_name(cls), name))
+    row = catalog.method_row(cls.__module__, name)
     if row is None:
         recorder.know_class(owner)
         if is_vouched_for(class_attribute(cls, name)):
@@ -249,11 +254,9 @@ def _reader(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> 
     node.target, node.args = primitives.collected, (function, *node.args)
     items = Traced(recorder, node, recorder.run(tuple, result.value))
     items.class_known = True
-    handed = iterate(recorder, items)
-    for place in range(len(items.value) if path.startswith("Module.named_") else 0):
-        pair = recorder.read(operator.getitem, items, place)
-        pair.class_known = pair.structure_known = True
-    return _unless_stale(recorder, handed, is_stale, path)
+    is_listing = path.startswith("Module.") and path.endswith(("parameters", "buffers"))
+    handed = tensors_of(recorder, items, "named_" in path) if is_listing else None
+    return _unless_stale(recorder, handed or iterate(recorder, items), is_stale, path)
 
 
 def _unless_stale(

@@ -1,4 +1,4 @@
-"""Rules for a PyTorch model: a store to it, and an iterator of its that is passed in."""
+"""Rules for a PyTorch model: its tensors, a store to it, and its iterators as arguments."""
 
 import operator
 from collections.abc import Iterator
@@ -7,10 +7,12 @@ from typing import Any
 
 from tracing.engine.graph import primitives
 from tracing.engine.graph.nodes import Graph
+from tracing.engine.record.classify import Kind, kind_of
 from tracing.engine.record.enter import enter
 from tracing.engine.record.placeholder import Placeholder, Traced, traced_of
 from tracing.engine.record.recorder import Recorder
 from tracing.engine.rules.attributes import store
+from tracing.engine.rules.containers import MAX_ITEMS
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
 from tracing.frameworks.torch.modules import sets_plainly, unstarted_call
@@ -53,6 +55,24 @@ def _generated(recorder: Recorder, traced: Traced) -> Iterator[Any]:
         recorder.defer(primitives.call_method, traced, "close")
 
     return items()
+
+
+def tensors_of(recorder: Recorder, items: Traced, named: bool) -> Iterator[Any] | None:
+    """Go through a model's tensors under two guards in all, if they are the library's own."""
+    values = primitives.column(items.value, 1) if named else items.value
+    classes = (*map(type, values),)
+    if len(values) > MAX_ITEMS or any(kind_of(cls) is not Kind.ARRAY for cls in set(classes)):
+        return None
+    names = primitives.column(items.value, 0) if named else ()
+    if named:
+        recorder.guard(primitives.has_names, items, names)
+        items = recorder.read(primitives.column, items, 1)
+    recorder.guard(primitives.has_classes, items, classes)
+    members = [recorder.read(operator.getitem, items, place) for place in range(len(values))]
+    for member in members:
+        member.class_known = True
+    handed = map(recorder.hand, members)
+    return zip(names, handed, strict=True) if named else handed
 
 
 def _without_hooks_guard(graph: Graph) -> Graph | None:

@@ -10,6 +10,7 @@ from typing import Any
 from tracing import _native
 from tracing.engine.compile.passes import drop_dead, guards_first
 from tracing.engine.compile.reductions.batching import in_batches
+from tracing.engine.compile.reductions.calls import as_call
 from tracing.engine.compile.reductions.steps import Measure, Statistics, has_rank
 from tracing.engine.compile.reductions.terms import MASKS, Term, Terms
 from tracing.engine.graph import primitives
@@ -88,7 +89,7 @@ def _is_batched_norm(term: Term) -> bool:
 
 def _results(graph: Graph, rules: RuleSet, fuse: bool) -> dict[Node, Term]:
     """Return the nodes to replace: the last that are still a statistic of an array."""
-    visible, readers = _visible(graph), graph.readers()
+    visible = _visible(graph)
 
     def admit(node: Node, term: Term) -> bool:
         if term.reduce in ("", "size"):
@@ -108,7 +109,7 @@ def _results(graph: Graph, rules: RuleSet, fuse: bool) -> dict[Node, Term]:
     for node in graph.nodes:
         terms.add(node)
     reduced = {node: term for node, term in terms.found.items() if term.reduce not in ("", "size")}
-    results = {}
+    results, readers = {}, graph.readers()
     for node, term in reduced.items():
         rest = [each for each in readers[node] if each not in reduced]
         if (
@@ -171,16 +172,20 @@ def _step(
     return step
 
 
+def _may_reduce(node: Node) -> bool:
+    call = as_call(node, []) if node.seen and not node.shape else None
+    return call is not None and type(call.subject) is Node and bool(call.subject.shape)
+
+
 def _merged(graph: Graph, rules: RuleSet, fuse: bool) -> Graph:
-    if not any(node.shape for node in graph):
+    if not any(map(_may_reduce, graph.nodes)):
         return graph
-    original = guards_first(graph)
-    graph = original.rewritten(lambda node: node)
+    graph = guards_first(graph)
     results = _results(graph, rules, fuse)
     if not results:
-        return original
+        return graph
     # The steps as the user wrote them, for the inputs that a request declines.
-    written = dict(zip(graph, original, strict=True))
+    written = dict(zip(graph, graph.rewritten(lambda node: node), strict=True))
     place = {node: index for index, node in enumerate(graph)}
     for node, term in results.items():
         node.args = (term.root, *sorted(term.options, key=place.__getitem__))

@@ -226,7 +226,8 @@ def shorten_numbers(graph: Graph, rules: RuleSet) -> Graph:
         return graph
     uses = graph.uses()
     # A chain is made where it ends, and the work before a clock's reading may be being timed.
-    readings = dict(zip(graph, itertools.accumulate(map(is_clock, graph), initial=0), strict=False))
+    clocks = [node.unique and is_clock(node) for node in graph]
+    readings = dict(zip(graph, itertools.accumulate(clocks, initial=0), strict=False))
     left_over: set[Node] = set()
     known: dict[Hashable, Any] = {}
     for last in reversed(ends):
