@@ -25,7 +25,7 @@ from tracing.summary.kinds.scalar import as_float
 __all__ = ["Graph", "observe_graphs", "run_metadata", "serialized_graph"]
 # Conversions that the user did not write.
 _SILENT = (as_step, as_float, primitives.copy_array)
-_LOOKUPS = (getattr, operator.getitem, primitives.collected, tuple)
+_LOOKUPS = (getattr, operator.getitem, primitives.collected, primitives.column, tuple)
 _KINDS = {"value": "Tensor", "pr_curve": "PrCurve"}
 
 
@@ -50,15 +50,9 @@ class _Sources:
         self.captured: set[Node] = set()
         self._cells: dict[int, str] = {}
         # The names that go with the items of `named_parameters()` and the like.
-        self._keys = {
-            guard.args[0].args[0]: guard.args[1]
-            for guard in graph.of("guard")
-            if guard.target is primitives.equals
-            and guard.args[0].target is operator.getitem
-            and type(guard.args[0].args[0]) is Node
-            and type(guard.args[0].args[1]) is int
-            and guard.args[0].args[1] == 0
-        }
+        self._keys: dict[Node, tuple[str, ...]] = dict(
+            guard.args for guard in graph.of("guard") if guard.target is primitives.has_names
+        )
         for node in graph.nodes:
             if node.op == "call" and (name := self._name(node)):
                 self.names[node] = name
@@ -81,8 +75,10 @@ class _Sources:
             return None
         if owner.target is context.current:
             return f"default_{key}"
-        if owner in self._keys and key == 1 and owner.target is operator.getitem:
-            return f"{self.names[owner.args[0]]}.{self._keys[owner]}"
+        if node.target is primitives.column:
+            return self.names[owner]
+        if owner.target is primitives.column and (name := self._keys[owner.args[0]][key]):
+            return f"{self.names[owner]}.{name}"
         if node.target is operator.getitem and type(key) is not str:
             return f"{self.names[owner]}[{key}]"
         return self.names[owner] if key is None else f"{self.names[owner]}.{key}"

@@ -1,13 +1,15 @@
-"""Makes many shortcuts one step, since Python takes 25 µs to compile the line of each."""
+"""Shortens the text of a long replay, which is slow to compile: many values go as one list."""
 
 import operator
 from types import NoneType
 from typing import Any
 
+from tracing.engine.compile.passes import drop_dead
 from tracing.engine.compile.python import OwnSteps
 from tracing.engine.compile.reductions.batching import in_batches
 from tracing.engine.compile.shortcuts.step import Shortcut
 from tracing.engine.graph.nodes import Graph, Node
+from tracing.engine.graph.primitives import call_spread
 
 # With fewer, the step's own call would show in the time of a replay.
 MIN_BUNDLED = 32
@@ -41,8 +43,8 @@ def _joined(batch: list[Node]) -> list[Node]:
     return [step, *batch]
 
 
-def bundle_shortcuts(graph: Graph) -> Graph:
-    """Bundle the shortcuts that give one number each. The graph's nodes must be its own."""
+def _bundle_shortcuts(graph: Graph) -> Graph:
+    """Make one step of the shortcuts that give one number each."""
     members = {
         node
         for node in graph.nodes
@@ -51,3 +53,34 @@ def bundle_shortcuts(graph: Graph) -> Graph:
         and not (node.modes or node.shape or node.width)
     }
     return in_batches(graph, members, _joined) if len(members) >= MIN_BUNDLED else graph
+
+
+def _whole_list(node: Node) -> Node | None:
+    """Return the step whose list, in its order, is the end of one of our own steps' arguments."""
+    if (
+        len(node.args) <= MIN_BUNDLED
+        or node.site
+        or node.kwargs
+        or type(last := node.args[-1]) is not Node
+    ):
+        return None
+    whole = last.args[0] if last.target is operator.getitem else None
+    if type(whole) is not Node or not MIN_BUNDLED <= whole.width < len(node.args):
+        return None
+    for place, item in enumerate(node.args[-whole.width :]):
+        if type(item) is not Node or item.target is not operator.getitem:
+            return None
+        if item.args[0] is not whole or item.args[1] != place:
+            return None
+    return whole
+
+
+def bundled(graph: Graph) -> Graph:
+    """Bundle shortcuts, and hand on a list whole. The graph's nodes must be its own."""
+    graph = _bundle_shortcuts(graph)
+    found = [(node, whole) for node in graph.nodes if (whole := _whole_list(node))]
+    for node, whole in found:
+        node.target, node.args = call_spread, (node.target, *node.args[: -whole.width], whole)
+    for _, whole in found:
+        whole.width = 0
+    return drop_dead(graph) if found else graph

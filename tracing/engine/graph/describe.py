@@ -6,7 +6,7 @@ from types import BuiltinFunctionType, CellType
 from typing import Any
 
 from tracing.engine.graph.nodes import Node, name_of
-from tracing.engine.graph.primitives import call_method, syntax_of
+from tracing.engine.graph.primitives import call_method, collected, syntax_of
 
 
 def subject_of(guard: Node) -> str:
@@ -39,6 +39,8 @@ def _spelled(arg: Any, depth: int) -> str:
         return str(arg.args[1])  # A global.
     if arg.target is call_method:
         return f"{parts[0]}.{arg.args[1]}()"
+    if arg.target is collected:
+        return f"{parts[0]}({parts[1]})"
     if (syntax := syntax_of(arg.target)) and len(parts) == len(arg.args):
         return syntax.format(*parts)
     return f"{name_of(arg.target)}({', '.join(parts)})"

@@ -101,8 +101,9 @@ def has_classes(items: tuple[Any, ...], classes: tuple[type, ...]) -> bool:
 
 
 def has_names(pairs: tuple[Any, ...], names: tuple[str, ...]) -> bool:
-    """Guard on the first halves of some pairs, which are plain strings."""
-    return column(pairs, 0) == names
+    """Guard on the first halves of some pairs, and that they are plain strings."""
+    found = column(pairs, 0)
+    return {*map(type, found)} <= {str} and found == names
 
 
 def column(pairs: tuple[Any, ...], place: int) -> tuple[Any, ...]:
@@ -119,6 +120,11 @@ def has_no_hooks(hooks: Callable[[bool], Any]) -> bool:
 def call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call a method by its name."""
     return getattr(owner, name)(*args, **kwargs)
+
+
+def call_spread(function: Callable[..., Any], /, *args: Any) -> Any:
+    """Call a function on some arguments, and then on the items of the last."""
+    return function(*args[:-1], *args[-1])
 
 
 def make_tuple(*items: Any) -> tuple[Any, ...]:

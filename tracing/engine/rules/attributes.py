@@ -49,16 +49,16 @@ def call_member(recorder: Recorder, owner: Traced, name: str, *args: Any) -> Any
     return recorder.hand(class_member(recorder, owner, name))(Placeholder(owner), *args)
 
 
-def _bound(recorder: Recorder, owner: Traced, name: str) -> Placeholder:
+def _bound(recorder: Recorder, owner: Traced, name: str) -> Any:
     """Stand for a built-in method. A call of it looks the method up for itself."""
     if owner.kind is Kind.ARRAY and recorder.spot().loads_method:
-        method = recorder.constant(getattr(owner.value, name))
-    else:
-        method = recorder.record(getattr, owner, name)
-        recorder.tried.pop(method.node, None)
-        if owner.kind is Kind.ARRAY and type(owner.value).__dictoffset__:
-            # An attribute of the user's may come to hide it.
-            recorder.guard(has_class, method, type(method.value))
+        # It is about to be called, and nothing else can come to see it.
+        return functools.partial(recorder.rules.methods["call method"], recorder, owner, name)
+    method = recorder.record(getattr, owner, name)
+    recorder.tried.pop(method.node, None)
+    if owner.kind is Kind.ARRAY and type(owner.value).__dictoffset__:
+        # An attribute of the user's may come to hide it.
+        recorder.guard(has_class, method, type(method.value))
     method.owner, method.member, method.class_known = owner, name, True
     return Placeholder(method)
 

@@ -24,12 +24,8 @@ from tracing.engine.record.placeholder import Block, Placeholder, Traced, real, 
 from tracing.engine.record.recorder import Recorder
 from tracing.engine.rules.attributes import call_member, class_member
 from tracing.engine.rules.classes import construct
-from tracing.engine.rules.containers import (
-    call_container_method,
-    iterate,
-    replace_in_place,
-)
-from tracing.engine.rules.models import tensors_of
+from tracing.engine.rules.containers import call_container_method, replace_in_place
+from tracing.engine.rules.models import listed
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
 from tracing.frameworks.packages import class_attribute
@@ -48,7 +44,7 @@ _DATA = (Kind.ARRAY, Kind.NUMBER, Kind.ATOM)
 def call(recorder: Recorder, traced: Traced, /, *args: Any, **kwargs: Any) -> Any:
     """Follow a call of any callable."""
     if traced.member and traced.owner and traced.kind is Kind.OBJECT:
-        return _call_method(recorder, traced.owner, traced.member, args, kwargs)
+        return _call_method(recorder, traced.owner, traced.member, *args, **kwargs)
     function = traced.value
     cls = type(function)
     if is_vouched_for(function):
@@ -128,9 +124,8 @@ def _look_up(recorder: Recorder, function: Any, *args: Any) -> Any:
     return recorder.hand(recorder.read(function, *map(recorder.lower, args)))
 
 
-def _call_method(
-    recorder: Recorder, owner: Traced, name: str, args: Arguments, kwargs: Keywords
-) -> Any:
+@RULES.method("call method")
+def _call_method(recorder: Recorder, owner: Traced, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if owner.kind not in _DATA:
         return call_container_method(recorder, owner, name, args, kwargs)
     if issubclass(type(owner.value), type):  # A built-in class method.
@@ -254,9 +249,8 @@ def _reader(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> 
     node.target, node.args = primitives.collected, (function, *node.args)
     items = Traced(recorder, node, recorder.run(tuple, result.value))
     items.class_known = True
-    is_listing = path.startswith("Module.") and path.endswith(("parameters", "buffers"))
-    handed = tensors_of(recorder, items, "named_" in path) if is_listing else None
-    return _unless_stale(recorder, handed or iterate(recorder, items), is_stale, path)
+    handed = listed(recorder, items, path.startswith("Module.named_"))
+    return _unless_stale(recorder, handed, is_stale, path)
 
 
 def _unless_stale(

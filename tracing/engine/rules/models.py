@@ -1,4 +1,4 @@
-"""Rules for a PyTorch model: its tensors, a store to it, and its iterators as arguments."""
+"""Rules for a PyTorch model: its listings, a store to it, and its iterators as arguments."""
 
 import operator
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from tracing.engine.record.enter import enter
 from tracing.engine.record.placeholder import Placeholder, Traced, traced_of
 from tracing.engine.record.recorder import Recorder
 from tracing.engine.rules.attributes import store
-from tracing.engine.rules.containers import MAX_ITEMS
+from tracing.engine.rules.containers import MAX_ITEMS, iterate
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
 from tracing.frameworks.torch.modules import sets_plainly, unstarted_call
@@ -57,22 +57,29 @@ def _generated(recorder: Recorder, traced: Traced) -> Iterator[Any]:
     return items()
 
 
-def tensors_of(recorder: Recorder, items: Traced, named: bool) -> Iterator[Any] | None:
-    """Go through a model's tensors under two guards in all, if they are the library's own."""
-    values = primitives.column(items.value, 1) if named else items.value
-    classes = (*map(type, values),)
-    if len(values) > MAX_ITEMS or any(kind_of(cls) is not Kind.ARRAY for cls in set(classes)):
-        return None
-    names = primitives.column(items.value, 0) if named else ()
-    if named:
-        recorder.guard(primitives.has_names, items, names)
-        items = recorder.read(primitives.column, items, 1)
+def listed(recorder: Recorder, items: Traced, named: bool) -> Iterator[Any]:
+    """Go through a model's tensors or modules, under one guard on all their names."""
+    if not named or len(items.value) > MAX_ITEMS:
+        return _members(recorder, items)
+    names = primitives.column(items.value, 0)
+    if not primitives.has_names(items.value, names):
+        return iterate(recorder, items)
+    recorder.guard(primitives.has_names, items, names)
+    members = recorder.read(primitives.column, items, 1)
+    members.class_known = True
+    return zip(names, _members(recorder, members), strict=True)
+
+
+def _members(recorder: Recorder, items: Traced) -> Iterator[Any]:
+    """Guard on the classes of tensors all at once, if they are the library's own."""
+    classes = (*map(type, items.value),)
+    if len(classes) > MAX_ITEMS or any(kind_of(cls) is not Kind.ARRAY for cls in set(classes)):
+        return iterate(recorder, items)
     recorder.guard(primitives.has_classes, items, classes)
-    members = [recorder.read(operator.getitem, items, place) for place in range(len(values))]
+    members = [recorder.read(operator.getitem, items, place) for place in range(len(classes))]
     for member in members:
         member.class_known = True
-    handed = map(recorder.hand, members)
-    return zip(names, handed, strict=True) if named else handed
+    return map(recorder.hand, members)
 
 
 def _without_hooks_guard(graph: Graph) -> Graph | None:

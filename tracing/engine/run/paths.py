@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
-from tracing.engine.compile.bundles import bundle_shortcuts
+from tracing.engine.compile.bundles import bundled
 from tracing.engine.compile.passes import optimised
 from tracing.engine.compile.python import Source, compiled
 from tracing.engine.compile.standing.hoisting import hoist_standing
@@ -84,7 +84,7 @@ class Path:
     def compiled(self) -> Callable[..., Any]:
         """Return the replay. It takes the values, and optionally another `miss`."""
         if self._replay is None:
-            graph = bundle_shortcuts(hoist_standing(optimised(self.graph, self._rules)))
+            graph = hoist_standing(bundled(optimised(self.graph, self._rules)))
             self._replay = self._compile(Source(graph, again=self.in_order))
         return self._replay
 
