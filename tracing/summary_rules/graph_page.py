@@ -77,7 +77,7 @@ class _Sources:
             return f"default_{key}"
         if node.target is primitives.column:
             return self.names[owner]
-        if owner.target is primitives.column and (name := self._keys[owner.args[0]][key]):
+        if owner.target is primitives.column and (name := self._keys[owner.args[0]][node.args[1]]):
             return f"{self.names[owner]}.{name}"
         if node.target is operator.getitem and type(key) is not str:
             return f"{self.names[owner]}[{key}]"

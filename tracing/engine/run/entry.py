@@ -11,6 +11,7 @@ from tracing.engine.graph.describe import subject_of
 from tracing.engine.graph.nodes import Graph
 from tracing.engine.record.session import Recording
 from tracing.engine.ruleset import RuleSet
+from tracing.engine.run.first_try import FirstTry
 from tracing.engine.run.paths import Fork, Miss, Path, report
 from tracing.engine.run.policy import OFTEN, Policy
 
@@ -33,7 +34,7 @@ class Owner(Protocol):
 
 
 class Traces:
-    """The paths of one entry. `entry.target` is the replay of the path that fits most often."""
+    """The paths of one entry."""
 
     def __init__(self, owner: Owner, entry: Entry) -> None:
         self._owner = owner
@@ -44,8 +45,7 @@ class Traces:
         # Calls of the entry that were recorded or ran plain.
         self._not_replayed = 0
         self._caught = 0
-        # How far the path that is tried first was ahead of the others, and at which call.
-        self._lead = self._routed_at = 0
+        self._first_try = FirstTry(entry)
 
     @property
     def hits(self) -> int:
@@ -61,7 +61,7 @@ class Traces:
             if graph is None or type(result := self._inherit(graph, values)) is Miss:
                 return self._record(values, self._entry.cause)
             return result
-        self._entry.target = replay = self.paths[0].compiled()
+        self._first_try.prefer(replay := self.paths[0].compiled())
         return replay(*values)
 
     def _inherit(self, graph: Graph, values: Values) -> Any:
@@ -88,7 +88,7 @@ class Traces:
         if seen is None and guard in detours:
             result = (replay := detours[guard])(*values, report)
             if type(result) is not Miss:
-                self._note_route(replay)
+                self._first_try.note(replay)
                 return result
         miss = Miss(guard, seen)
         while miss.guard != RAISED:
@@ -97,7 +97,7 @@ class Traces:
                 result = (replay := other.compiled())(*values, report)
                 if type(result) is not Miss:
                     detours[guard] = replay
-                    self._note_route(replay)
+                    self._first_try.note(replay)
                     return result
                 if result.guard > miss.guard or result.guard == RAISED:
                     path, miss = other, result
@@ -111,14 +111,6 @@ class Traces:
         # The plain call raises the same, with the user's own traceback.
         reason = Reason("an exception during the replay", self._owner.start, RAISES)
         return self._plain(reason, *values, own=False)
-
-    def _note_route(self, replay: Callable[..., Any]) -> None:
-        """Try another path first from now on, once the first has lost its lead."""
-        calls = self._entry.calls
-        lead = self._lead + calls - self._routed_at - 1
-        self._lead, self._routed_at = (lead if lead < OFTEN else OFTEN) - 1, calls
-        if lead < 1:
-            self._lead, self._entry.target = 1, replay
 
     def _record(self, values: Values, cause: str, where: str = "", fork: Fork | None = None) -> Any:
         owner = self._owner

@@ -246,6 +246,21 @@ def test_tensors_and_their_gradients(text):
 
 
 @needs_torch
+@pytest.mark.parametrize(
+    "text", ["x * c.k", "c.k + x", "x / c.k", "x >= c.k", "x - c.k", "c.k - x"]
+)
+@pytest.mark.parametrize("first", [3, 0.1, 0.0, 2**24 + 1])
+def test_an_operand_from_a_config_may_change(text, first):
+    config, x = types.SimpleNamespace(k=first), torch.tensor([1.5, -0.0, 3.0, 2.0**24])
+    plain = eval(f"lambda x: ({text}).numpy().tobytes()", {"c": config})
+    f = tracing.function(plain)
+    for k in (first, first, first, 3, 3.0, -0.0, 0, True, 0.1, np.float64(0.1), 1j, 2**70, first):
+        config.k = k
+        assert outcome(f, x) == outcome(plain, x), k
+    assert len(shortcuts(f)) == (first != 0 and text != "c.k - x")
+
+
+@needs_torch
 def test_an_order_or_a_threshold_may_change():
     def plain(x, order):
         return x.norm(order).item(), (x > order).sum().item()

@@ -1,6 +1,5 @@
 """Finds the chains of steps that lead from one small array to one number."""
 
-import functools
 import itertools
 import math
 import operator
@@ -12,7 +11,7 @@ import numpy as np
 
 from tracing.engine.compile.passes import is_clock
 from tracing.engine.compile.reductions.calls import SYNONYMS, Call, as_call
-from tracing.engine.compile.shortcuts.step import shorten
+from tracing.engine.compile.shortcuts.step import as_recorded, shorten
 from tracing.engine.graph.nodes import Graph, Node, argument_key
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks import catalog
@@ -163,13 +162,6 @@ def _by_rank(node: Node, call: Call) -> Any:
     return shortcuts.by_rank(call.name, node.dtype, *call.args) if is_fixed else None
 
 
-def _unless_changed(quick: Any, recorded: list[Any], array: Any, *options: Any) -> Any:
-    for option, value in zip(options, recorded, strict=True):
-        if type(option) is not type(value) or option != value:
-            return None
-    return quick(array)
-
-
 def _link(node: Node, rules: RuleSet) -> Call | None:
     """Describe a step on one array. Numbers that it is given count as they were recorded."""
     call = as_call(node, rules.readouts)
@@ -211,10 +203,7 @@ def _shortened(chain: list[tuple[Node, Call]], known: dict[Hashable, Any]) -> bo
         steps[-1].is_check |= step.is_check
         for option in step.sources()[1:]:
             options[option] = None
-    if options:
-        recorded = [option.seen and option.seen.value for option in options]
-        quick = functools.partial(_unless_changed, quick, recorded)
-    shorten(steps, [chain[0][1].subject, *options], quick)
+    shorten(steps, [chain[0][1].subject, *options], as_recorded(quick, options))
     return True
 
 

@@ -1,7 +1,10 @@
 """Finds the small steps whose time goes on getting their operands ready."""
 
+import operator
+
 from tracing.engine.compile.reductions.calls import as_call
-from tracing.engine.compile.shortcuts.step import is_small, shorten, with_additions
+from tracing.engine.compile.shortcuts.step import as_recorded, is_small, shorten, with_additions
+from tracing.engine.graph import primitives
 from tracing.engine.graph.nodes import Graph, Node
 from tracing.engine.ruleset import RuleSet
 from tracing.frameworks.numpy.shortcuts import FLOAT_TESTS, stacked
@@ -23,12 +26,22 @@ def _stacks_vectors(node: Node) -> bool:
     )
 
 
+def _is_setting(number: Node) -> bool:
+    """Tell a number that seldom changes, such as a config's or a size, from a computed one."""
+    if number.target is primitives.call_method:
+        return number.args[1] in ("numel", "size")
+    return number.target in (getattr, len, operator.getitem)
+
+
 def _shorten_operator(node: Node) -> None:
-    is_swapped = node.target in operands.COMMUTING and type(node.args[1]) is Node
+    is_swapped = node.target in operands.COMMUTING and _is_small_float32(node.args[1])
     tensor, number = node.args[::-1] if is_swapped else node.args
+    settings = [number] if type(number) is Node and _is_setting(number) else []
+    if settings:  # Not zero, which is equal to one of the other sign.
+        number = (number.seen and number.seen.value) or None
     is_known = _is_small_float32(tensor) and type(number) in (int, float)
     if is_known and (quick := operands.with_number(node.target, number)):
-        shorten([node], [tensor], quick)
+        shorten([node], [tensor, *settings], as_recorded(quick, settings))
 
 
 def shorten_operands(graph: Graph, rules: RuleSet) -> Graph:

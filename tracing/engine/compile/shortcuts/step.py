@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,6 +45,17 @@ def shorten(steps: list[Node], leaves: list[Node], quick: Callable[..., Any]) ->
     last = steps[-1]
     shortcut = Shortcut(quick, [*steps[:-1], last.copy()], leaves)
     last.target, last.args, last.kwargs = shortcut, tuple(leaves), {}
+
+
+def as_recorded(quick: Callable[[Any], Any], numbers: Iterable[Node]) -> Callable[..., Any]:
+    """Make a shortcut of one array take some numbers too, and decline if one has changed."""
+    recorded = tuple([number.seen and number.seen.value for number in numbers])
+    classes = (*map(type, recorded),)
+
+    def checked(array: Any, *given: Any) -> Any:
+        return quick(array) if (*map(type, given),) == classes and given == recorded else None
+
+    return checked if recorded else quick
 
 
 def is_small(arg: Any, library: str) -> bool:
