@@ -20,7 +20,7 @@ MEDIAN_GAIN = 1.25
 # What any one function may lose: the larger of a share of its time and so many seconds.
 LOSS_SHARE, LOSS_SECONDS = 0.1, 1e-6
 # A turn is a whole number of most functions' periods, such as "every 50 steps".
-TURN, WARM_TURNS, TURNS = 100, 3, 7
+TURN, WARM_TURNS, TURNS = 100, 3, 15
 
 
 class Timing(NamedTuple):

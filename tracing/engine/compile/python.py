@@ -60,6 +60,17 @@ def _fits_into(read: Node, guard: Node, modes: tuple[Any, ...]) -> bool:
     )
 
 
+def _narrows(guard: Node, before: Node) -> bool:
+    """Tell whether a guard asks for one of the classes that the guard before it allows."""
+    return (
+        before.target is primitives.has_class_among
+        and guard.op == "guard"
+        and guard.target is primitives.has_class
+        and guard.args[0] is before.args[0]
+        and guard.args[1] in before.args[1]
+    )
+
+
 class Source:
     """The text of one replay, and the `constants` that its last parameters are to default to.
 
@@ -118,6 +129,11 @@ class Source:
     def _is_home(self, site: Site) -> bool:
         return site.file == self.home.file and site.module == self.home.module
 
+    def _needs_frame(self, node: Node, site: Site) -> bool:
+        # A log record names the function too.
+        is_named = node.op == "effect" and site.function != self.home.function
+        return is_named or node.target is primitives.with_item or not self._is_home(site)
+
     def _relayed(self, node: Node, site: Site) -> str:
         """Write a call that is made from a frame of its own, at a site."""
         if node.target is primitives.with_item:
@@ -156,9 +172,7 @@ class Source:
 
     def _expression(self, node: Node) -> str:
         target, args, site = node.target, node.args, node.site
-        # A log record names the function too, so an effect always has a frame of its own.
-        needs_frame = node.op == "effect" or target is primitives.with_item
-        if site and (needs_frame or not self._is_home(site)) and may_warn(node):
+        if site and self._needs_frame(node, site) and may_warn(node):
             return self._relayed(node, site)
         if target is getattr and len(args) == 2 and _is_name(args[1]):
             return f"{self._text(args[0])}.{args[1]}"
@@ -195,7 +209,7 @@ class Source:
             return f"{self._text(owner)}[{self._text(key)}] = {self._text(value)}"
         return self._expression(node)
 
-    def _guard(self, node: Node) -> str:
+    def _guard(self, node: Node, following: Node | None) -> str:
         subject = self._text(node.args[0])
         if node.target is operator.truth:
             failed = f"not {subject}"
@@ -210,6 +224,11 @@ class Source:
             failed = f"not {self._text(test)}({self._arguments(node.args, {})})"
         else:
             failed = f"not ({self._expression(node)})"
+        if following and _narrows(following, node):
+            self._names[following] = ""
+            number = f"{node.number} if {failed} else {following.number}"
+            other = f"type({subject}) is not {self._text(following.args[1])}"
+            return f"if {other}: guard = {number}; break"
         if node.target is primitives.has_class_among and node.args[0].seen:
             # To look into a set takes three times as long.
             failed = f"type({subject}) is not {self._text(node.args[0].seen.cls)} and {failed}"
@@ -276,7 +295,7 @@ class Source:
                 modes += (mode,)
             step = [self._shortcut(node, node.target)] if type(node.target) is Shortcut else []
             if node.op == "guard":
-                step.append(self._guard(node))
+                step.append(self._guard(node, following))
                 if node.target is primitives.has_keys:
                     keys[node.args[0]] = node.args[1]
                 elif node.target is primitives.has_classes:
