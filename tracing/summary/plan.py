@@ -24,6 +24,7 @@ from tracing.summary.kinds.scalar import as_float, encode_scalar, number_width
 from tracing.summary.lenient import parsed_float, truncated_step
 
 Plan = Callable[..., Any]
+_MAX_PLANS = 16384
 
 
 class Slot(NamedTuple):
@@ -54,6 +55,12 @@ def number_slot(tag: str, encode: Callable[..., bytes] = encode_scalar, *options
     return Slot(tag, encode(tag, 0.0, *options), number_width(encode, options))
 
 
+@functools.lru_cache(maxsize=_MAX_PLANS)
+def scalar_slot(tag: str) -> Slot:
+    """Return the slot of one float32. A recording needs it, and so does its replay."""
+    return number_slot(tag)
+
+
 def make_plan(slots: tuple[Slot, ...], readers: Readers = _STRICT) -> Plan:
     """Return the plan of these slots."""
     if _native.core is None:
@@ -65,7 +72,6 @@ def make_plan(slots: tuple[Slot, ...], readers: Readers = _STRICT) -> Plan:
 
 # The plans of single summary calls.
 
-_MAX_PLANS = 16384
 # By tag. A caller in a hurry may look here before it calls `scalar_plan`.
 SCALAR_PLANS: dict[str, Plan] = {}
 # The same for `lenient_plan`.
@@ -79,7 +85,7 @@ def scalar_plan(tag: str) -> Plan:
             return styled_plan(tag, encode_scalar)
         if len(SCALAR_PLANS) >= _MAX_PLANS:
             SCALAR_PLANS.clear()
-        plan = SCALAR_PLANS[tag] = make_plan((number_slot(tag),))
+        plan = SCALAR_PLANS[tag] = make_plan((scalar_slot(tag),))
     return plan
 
 

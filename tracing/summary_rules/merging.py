@@ -10,7 +10,7 @@ from tracing.engine.graph.primitives import written
 from tracing.marks import quiet_output
 from tracing.summary.emit import emit, emit_scalar
 from tracing.summary.kinds.scalar import NUMBER_ENCODERS, as_float
-from tracing.summary.plan import Slot, make_plan, number_slot
+from tracing.summary.plan import Slot, make_plan, number_slot, scalar_slot
 from tracing.summary.writers import SummaryWriter
 
 
@@ -43,7 +43,7 @@ def _part_of(effect: Node, spared: set[Node]) -> _Part:
     """Return a summary's slot and what fills it. Note the calls whose work the plan takes over."""
     _, tag, _, value, *_ = effect.args
     if effect.target is emit_scalar:
-        slot = number_slot(tag)
+        slot = scalar_slot(tag)
     elif _is_call(value, *NUMBER_ENCODERS) and value.sources() == [value.args[1]]:
         spared.add(value)
         slot = number_slot(value.args[0], value.target, *value.args[2:])

@@ -118,9 +118,9 @@ class Graph:
 
     def uses(self) -> Counter[Node]:
         """Count how often each node is read, by a step or as the result."""
-        uses = Counter(chain.from_iterable(map(Node.sources, self.nodes)))
-        uses.update([self.result] if type(self.result) is Node else [])
-        return uses
+        keywords = [node.kwargs.values() for node in self.nodes if node.kwargs]
+        read = chain([self.result], *keywords, *[node.args for node in self.nodes])
+        return Counter([arg for arg in read if type(arg) is Node])
 
     def rewritten(self, rewrite: Callable[[Node], Any], in_place: bool = False) -> "Graph":
         """Return a copy in which `rewrite` has seen each node, with its arguments already new.

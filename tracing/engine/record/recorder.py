@@ -92,15 +92,13 @@ class Recorder(Tape):
 
     def lower(self, value: Any, built: list[tuple[Any, Traced]] | None = None) -> Traced:
         """Turn a value into an operand, as it is now. Containers made for it go into `built`."""
-        traced = value if type(value) is Traced else traced_of(value)
-        if traced is not None:
-            return self.pending.current(traced)
         if type(value) in CONSTANTS:
             if (constant := self._constants.get(id(value))) is None:
                 constant = self._constants[id(value)] = self.constant(value)
                 constant.contents_known = True
             return constant
-        return self._lower_local(value, built)
+        traced = value if type(value) is Traced else traced_of(value)
+        return self._lower_local(value, built) if traced is None else self.pending.current(traced)
 
     def _lower_local(self, value: Any, built: list[tuple[Any, Traced]] | None) -> Traced:
         items: list[Traced] = []
@@ -213,7 +211,7 @@ class Recorder(Tape):
         result.node.is_check = spot.discards
         result.contents_known = not objects
         self._note_aliases(result, everything, fresh)
-        if result.kind is not Kind.NUMBER and result.kind is not Kind.ATOM and not result.fresh:
+        if self.pending.updates and not (result.fresh or result.kind in (Kind.NUMBER, Kind.ATOM)):
             self.pending.require_no_view(result)
         if result.kind in (Kind.CONTAINER, Kind.OBJECT, Kind.VARIABLE):
             self._note_sharing(result, everything, built)

@@ -199,10 +199,10 @@ def _shortened(chain: list[tuple[Node, Call]], known: dict[Hashable, Any]) -> bo
         return False
     steps = [node for node, _ in chain]
     options: dict[Node, None] = {}
-    for step in steps:
+    for step, call in chain:
         steps[-1].is_check |= step.is_check
-        for option in step.sources()[1:]:
-            options[option] = None
+        if call.args:
+            options.update(dict.fromkeys(step.sources()[1:]))
     shorten(steps, [chain[0][1].subject, *options], as_recorded(quick, options))
     return True
 

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,15 +47,17 @@ def shorten(steps: list[Node], leaves: list[Node], quick: Callable[..., Any]) ->
     last.target, last.args, last.kwargs = shortcut, tuple(leaves), {}
 
 
-def as_recorded(quick: Callable[[Any], Any], numbers: Iterable[Node]) -> Callable[..., Any]:
+def as_recorded(quick: Callable[[Any], Any], numbers: Collection[Node]) -> Callable[..., Any]:
     """Make a shortcut of one array take some numbers too, and decline if one has changed."""
+    if not numbers:
+        return quick
     recorded = tuple([number.seen and number.seen.value for number in numbers])
     classes = (*map(type, recorded),)
 
     def checked(array: Any, *given: Any) -> Any:
         return quick(array) if (*map(type, given),) == classes and given == recorded else None
 
-    return checked if recorded else quick
+    return checked
 
 
 def is_small(arg: Any, library: str) -> bool:

@@ -183,8 +183,8 @@ class _Hoisting:
                 return self._output(self.program.step(Do.ITEM, table, key))
             if target is operator.contains and (table := self._table(args[0])):
                 self._tests[node], node.is_check = (table, key), False
-        elif target is operator.getitem and [*map(type, args)] == [Node, int]:
-            if args[0] not in self._closures:
+        elif target is operator.getitem and type(args[0]) is Node and args[0] in self._closures:
+            if type(args[1]) is not int:
                 return node
             cell = self._output(self.program.step(Do.ITEM, self.places[args[0]], args[1]))
             self._class_of[cell] = self.program.constant(CellType)
