@@ -43,16 +43,24 @@ def _joined(batch: list[Node]) -> list[Node]:
     return [step, *batch]
 
 
+def _gives_one_number(node: Node) -> bool:
+    is_shortcut = type(node.target) is Shortcut and len(node.args) == 1
+    return is_shortcut and not (node.modes or node.shape or node.width)
+
+
 def _bundle_shortcuts(graph: Graph) -> Graph:
-    """Make one step of the shortcuts that give one number each."""
-    members = {
-        node
-        for node in graph.nodes
-        if type(node.target) is Shortcut
-        and len(node.args) == 1
-        and not (node.modes or node.shape or node.width)
-    }
-    return in_batches(graph, members, _joined) if len(members) >= MIN_BUNDLED else graph
+    """Make one step of the shortcuts that give one number each, and need no other."""
+    members = set(filter(_gives_one_number, graph.nodes))
+    if len(members) < MIN_BUNDLED:
+        return graph
+    dependent: set[Node] = set()
+    for node in graph.nodes:
+        if not dependent.isdisjoint(node.sources()):
+            members.discard(node)
+            dependent.add(node)
+        elif node in members:
+            dependent.add(node)
+    return in_batches(graph, members, _joined)
 
 
 def _whole_list(node: Node) -> Node | None:

@@ -239,15 +239,15 @@ class Source:
         self._names[node] = f"v{len(self._names)}"
         return self._names[node]
 
-    def _unpacking(self, mapping: Node, keys: Sequence[Any], reads: Reads) -> str | None:
-        """Take all of a dict's values or a tuple's items at once, if most of them are needed."""
-        items = [reads.get((mapping, key)) for key in keys]
+    def _unpacking(self, whole: Node, keys: Sequence[Any], reads: Reads) -> str | None:
+        """Take all of a dict's values at once, if most are needed. A tuple's `keys` are a range."""
+        items = [reads.get((whole, key)) for key in keys]
         wanted = {item for item in items if item and item not in self._names}
         if len(wanted) < max(4, len(keys) // 2):
             return None
         names = [self._fresh_name(item) if item and item in wanted else "_" for item in items]
         values = "" if type(keys) is range else ".values()"
-        return f"{', '.join(names)} = {self._text(mapping)}{values}"
+        return f"{', '.join(names)} = {self._text(whole)}{values}"
 
     def _shortcut(self, node: Node, shortcut: Shortcut) -> str:
         """Write the cheaper way to a node's value, and then the user's own steps."""
@@ -310,8 +310,8 @@ class Source:
                 step.append(f"{name} = type({owner}).copy({owner})")
                 step.append(f"{name}.{method}({self._arguments(tuple(given), {})})")
             else:
-                if node.target is operator.getitem and type(mapping := node.args[0]) is Node:
-                    step += filter(None, [self._unpacking(mapping, keys.pop(mapping, ()), reads)])
+                if node.target is operator.getitem and type(whole := node.args[0]) is Node:
+                    step += filter(None, [self._unpacking(whole, keys.pop(whole, ()), reads)])
                 if node not in self._names:
                     expression = self._expression(node)
                     step.append(f"{self._fresh_name(node)} = {expression}")

@@ -16,6 +16,10 @@ ARITHMETIC = {
 }  # fmt: skip
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 UNARY = {"neg": "-", "pos": "+", "invert": "~"}
+BINARY_METHODS = frozenset(
+    [f"__{form}{name}__" for name in ARITHMETIC for form in ("", "r", "i")]
+    + [f"__{name}__" for name in COMPARISONS]
+)
 
 
 def operator_named(name: str) -> Callable[..., Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tracing.engine.graph.primitives import ARITHMETIC, COMPARISONS, UNARY
+from tracing.engine.graph.primitives import BINARY_METHODS, UNARY
 from tracing.engine.record.classify import KINDS, kind_of
 
 
@@ -100,10 +100,9 @@ _SPECIAL = """
     bool call contains delattr delitem enter exit float format getattribute getitem hash index int
     iter len next repr reversed setattr setitem str
 """
-_OPERATORS = [form + name for name in ARITHMETIC for form in ("", "r", "i")]
-for _name in (*_SPECIAL.split(), *_OPERATORS, *COMPARISONS, *UNARY):
-    _class = IndexablePlaceholder if _name == "getitem" else Placeholder
-    setattr(_class, f"__{_name}__", _forwarding(f"__{_name}__"))
+for _name in (*[f"__{name}__" for name in (*_SPECIAL.split(), *UNARY)], *BINARY_METHODS):
+    _class = IndexablePlaceholder if _name == "__getitem__" else Placeholder
+    setattr(_class, _name, _forwarding(_name))
 
 
 class Block:

@@ -1,6 +1,7 @@
 """Rewrites the copy of a function that the recorder enters, where placeholders alone cannot see.
 
 Python makes text with instructions that insist on real strings, so those become calls of rules.
+So does the lookup of an operator by its name, as in `(2.0).__mul__`.
 And no `except` or `finally` clause may handle an exception, since any exception means a plain call.
 """
 
@@ -11,6 +12,7 @@ from typing import Any
 import attrs
 
 from tracing.engine.graph.assembly import Step, assemble, disassemble
+from tracing.engine.graph.primitives import BINARY_METHODS
 
 _MATMUL = next(s for s in disassemble((lambda a, b: a @ b).__code__) if s.name == "BINARY_OP")
 _CONVERSIONS = (None, str, repr, ascii)
@@ -28,7 +30,7 @@ class _Hook:
 
 
 def _hook_for(step: Step) -> tuple[int, _Hook] | None:
-    """Return how many operands an instruction on text takes, and the hook that replaces it."""
+    """Return how many operands an instruction takes, and the hook that replaces it, if any."""
     match step.name:
         case "FORMAT_VALUE":
             return 1 + (step.arg >> 2 & 1), _Hook("format field", _CONVERSIONS[step.arg & 3])
@@ -42,6 +44,8 @@ def _hook_for(step: Step) -> tuple[int, _Hook] | None:
             return 2, _Hook("percent", step.meaning == "%=")
         case "LOAD_ATTR" | "LOAD_METHOD" if step.meaning in ("format", "join"):
             return 1, _Hook("template")
+        case "LOAD_ATTR" | "LOAD_METHOD" if step.meaning in BINARY_METHODS:
+            return 1, _Hook("operator's owner", step.meaning)
     return None
 
 

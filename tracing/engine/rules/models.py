@@ -62,7 +62,7 @@ def listed(recorder: Recorder, items: Traced, named: bool) -> Iterator[Any]:
     if not named or len(items.value) > MAX_ITEMS:
         return _members(recorder, items)
     names = primitives.column(items.value, 0)
-    if not primitives.has_names(items.value, names):
+    if not primitives.has_text_keys(names):
         return iterate(recorder, items)
     recorder.guard(primitives.has_names, items, names)
     members = recorder.read(primitives.column, items, 1)

@@ -103,6 +103,14 @@ def _install_binary(name: str) -> None:
         return Placeholder(traced)
 
 
+@RULES.method("operator's owner")
+def _operators_owner(recorder: Recorder, name: str, owner: Any) -> Any:
+    """Refuse the likes of `(2.0).__mul__`, which answers a placeholder with `NotImplemented`."""
+    if traced_of(owner) is None:
+        recorder.refuse(f"{name} of a value that is written in the function", "use the operator")
+    return owner
+
+
 def _install_unary(name: str) -> None:
     @RULES.method(f"__{name}__")
     def unary(recorder: Recorder, traced: Traced) -> Any:

@@ -46,8 +46,8 @@ FUNCTIONS = [
     *rows("contextlib", "mode", "nullcontext", saved=0),
 
     *rows("logging", "output", """
-        critical debug error info warning Logger.critical Logger.debug Logger.error Logger.info
-        Logger.warning
+        critical debug error exception fatal info warning Logger.critical Logger.debug Logger.error
+        Logger.exception Logger.fatal Logger.info Logger.warning
     """),
     *rows("tqdm.std", "output", "tqdm.set_description tqdm.set_postfix tqdm.set_postfix_str"),
 

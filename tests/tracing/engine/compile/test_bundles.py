@@ -1,5 +1,7 @@
 """A long replay hands its values on in lists, and still does what the plain call does."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from tests.tracing.engine.compile.test_shortcuts import outcome
 from tracing import _native, summary
 from tracing.engine.compile.bundles import MIN_BUNDLED, Bundle, bundled
 from tracing.engine.compile.passes import optimised
+from tracing.engine.graph.nodes import Node
 from tracing.engine.graph.primitives import call_spread
 
 pytestmark = pytest.mark.skipif(_native.core is None, reason="needs the native core")
@@ -72,3 +75,36 @@ def test_bundled_shortcuts_decline_one_by_one(plain):
     assert any(type(node.target) is Bundle for node in graph.nodes)
     if plain in (in_order, backwards):
         assert any(node.target is call_spread for node in graph.nodes) == (plain is in_order)
+
+
+@pytest.mark.parametrize("fuse", [False, True])
+@pytest.mark.parametrize("view", ["[0, :100]", ".diagonal()", ".T[0][:50]"])
+def test_a_small_view_does_not_make_large_temporaries_pile_up(view, fuse):
+    f = tracing.function(eval(f"lambda ws: [(w * 2){view}.max() for w in ws]"), fuse=fuse)
+    arrays = [*np.ones((COUNT, 800, 800), "float32")]
+    f(arrays), f(arrays)
+    tracemalloc.start()
+    try:
+        assert f(arrays) == [2] * COUNT
+        assert tracemalloc.get_traced_memory()[1] < 3 * arrays[0].nbytes
+    finally:
+        tracemalloc.stop()
+    assert f.cache_info().hits == 2
+
+
+def test_a_chain_of_shortcuts_compiles_in_proportion_to_its_length(monkeypatch):
+    def chained(x, length):
+        for _ in range(length):
+            x = x - x.max()
+        return x
+
+    looks, sources = [], Node.sources
+    monkeypatch.setattr(Node, "sources", lambda node: looks.append(None) or sources(node))
+    counts = []
+    for length in (100, 400):
+        f = tracing.function(chained)
+        f(np.ones(3), length)
+        looks.clear()
+        assert f(np.ones(3), length).tolist() == [0, 0, 0]
+        counts.append(len(looks))
+    assert counts[1] < 5 * counts[0]

@@ -6,6 +6,7 @@ import gc
 import inspect
 import io
 import logging
+import operator
 import sys
 import threading
 import traceback
@@ -389,3 +390,32 @@ def test_the_text_of_an_iterator_names_its_own_class(text):
     plain = eval(f"lambda x: ({text}).split()[0]")
     f = tracing.function(plain)
     assert [f([1, 2]) for _ in range(3)] == [plain([1, 2])] * 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(2.0).__add__(x)", "(2.0).__lt__(x)", "getattr(2.0, '__rmul__')(x)", "(x,).__eq__(pair)",
+        "[*map((0.5).__mul__, pair)]", "[*filter((1.0).__ne__, pair)]",
+        "operator.methodcaller('__add__', x)(2.0)", "operator.attrgetter('__add__')(2.0)(x)",
+    ],
+)  # fmt: skip
+def test_an_operator_of_a_constant_that_is_called_by_its_name(text):
+    plain = eval(f"lambda x, pair: str([{text}])", {"operator": operator})
+    f = tracing.function(plain)
+    for x in (1.0, 2.0, 3.0, 1.0):
+        assert f(x, (x,)) == plain(x, (x,))
+    assert "use the operator" in str(f.explain()) or "'" in text
+
+
+def test_an_operator_of_the_users_is_replayed_by_its_name_too():
+    class Base:
+        def __add__(self, other):
+            return other + 1
+
+    class Child(Base):
+        def __add__(self, other):
+            return 2 * super().__add__(other)
+
+    f, child = tracing.function(lambda x, y: x.__add__(y), strict=True), Child()
+    assert [f(child, y) for y in (1.0, 2.0, 3.0)] == [4, 6, 8]

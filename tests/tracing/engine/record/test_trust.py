@@ -119,6 +119,22 @@ def test_a_log_record_names_the_line_that_logged(package):
     assert len(set(stream.getvalue().splitlines())) == 1
 
 
+@pytest.mark.parametrize("owner", ["logger", "logging"])
+@pytest.mark.parametrize("name", ["debug", "warning", "error", "exception", "critical", "fatal"])
+def test_each_level_names_its_caller_and_the_exception_being_handled(owner, name, caplog):
+    names = {"logging": logging, "logger": logging.getLogger("levels")}
+    exec(f"def report(x):\n    y = x + 1\n    {owner}.{name}('at %s', y)", names)
+    f = tracing.function(names["report"], strict=True)
+    with caplog.at_level("DEBUG"):
+        for call in (f.python_function, f, f, f):
+            try:
+                raise KeyError("lost")
+            except KeyError:
+                call(1)
+    found = [(r.funcName, r.lineno, r.getMessage(), repr(r.exc_info)[:40]) for r in caplog.records]
+    assert found == [found[0]] * 4 and found[0][:2] == ("report", 3)
+
+
 def test_a_subclass_of_a_listed_value_with_code_of_its_own():
     calls = []
 

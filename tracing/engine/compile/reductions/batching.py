@@ -11,13 +11,24 @@ from tracing.frameworks.catalog import role_of
 
 # Putting a step off keeps the arrays that the call has computed for it. Counted in elements.
 MAX_HELD = 1 << 19
+# How many views of views are looked through.
+_MAX_VIEWS = 4
 # These steer nothing, so the steps after them may come first.
 _CLASS_GUARDS = (primitives.has_class, primitives.has_class_among)
 
 
 def _held(node: Node) -> int:
-    is_computed = node.op == "call" and node.target not in (getattr, operator.getitem)
-    return math.prod(node.shape or ()) if is_computed else 0
+    """Count the elements that the call has computed and a value keeps, as it may be their view."""
+    most = 0
+    for _ in range(_MAX_VIEWS):
+        is_look = node.target is getattr or node.target is operator.getitem
+        if node.op == "call" and not is_look:
+            most = max(most, math.prod(node.shape or ()))
+        base = node.args[0] if node.args and (node.shape or is_look) else None
+        if type(base) is not Node or not base.shape:
+            break
+        node = base
+    return most
 
 
 def in_batches(

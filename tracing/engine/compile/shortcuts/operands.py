@@ -30,7 +30,9 @@ def _is_setting(number: Node) -> bool:
     """Tell a number that seldom changes, such as a config's or a size, from a computed one."""
     if number.target is primitives.call_method:
         return number.args[1] in ("numel", "size")
-    return number.target in (getattr, len, operator.getitem)
+    if number.target is operator.getitem:  # Not one of the results of a request.
+        return not any(source.width for source in number.sources())
+    return number.target is getattr or number.target is len
 
 
 def _shorten_operator(node: Node) -> None:
