@@ -9,6 +9,7 @@ from tracing.engine.compile.passes import drop_dead, merge_common, optimised
 from tracing.engine.compile.reductions.fusion import fuse_reductions
 from tracing.engine.compile.reductions.steps import Statistics
 from tracing.engine.compile.shortcuts.step import Shortcut
+from tracing.engine.compile.sites import may_warn
 from tracing.engine.errors import Reason
 from tracing.engine.graph.nodes import Graph
 from tracing.engine.ruleset import RuleSet
@@ -38,8 +39,11 @@ def _outcome(name: str, info: CacheInfo) -> str:
 def _savings(graph: Graph, rules: RuleSet) -> list[str]:
     """List what the passes take out of a path."""
     final = optimised(graph, rules)
-    # The only effects that a pass replaces are those which write summaries.
-    before, after = (Counter(id(node.target) for node in g.of("effect")) for g in (graph, final))
+    # The only quiet effects that a pass replaces are those which write summaries.
+    before, after = (
+        Counter(id(node.target) for node in each.of("effect") if not may_warn(node))
+        for each in (graph, final)
+    )
     summaries, events = (before - after).total(), (after - before).total()
     dropped = len(graph.nodes) - len(merge_common(drop_dead(graph)).nodes)
     batches = [node.width for node in final.nodes if type(node.target) is Statistics]
