@@ -25,7 +25,7 @@ def _extension(name: str, sources: str, headers: str = "") -> Extension:
     return Extension(
         name,
         sorted(glob.glob(sources)),
-        depends=[*glob.glob(headers), "tracetype/dlpack.h"],
+        depends=[*glob.glob(headers), *glob.glob("tracetype/*.h")],
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
         optional=True,

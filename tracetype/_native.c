@@ -6,25 +6,9 @@
 #include <string.h>
 
 #include "dlpack.h"
+#include "ndarray.h"
 
 #define MAX_DEPTH 200
-
-/* How a NumPy array begins. NumPy's own macros build this into every extension, so it stays. */
-typedef struct {
-    PyObject_HEAD
-    char *data;
-    int rank;
-    Py_ssize_t *sizes, *strides;
-    PyObject *base, *dtype;
-} Array;
-
-static int is_array_class(PyObject *cls) {
-    if (!PyType_Check(cls) || PyType_GetFlags((PyTypeObject *)cls) & Py_TPFLAGS_HEAPTYPE) return 0;
-    PyObject *name = PyType_GetName((PyTypeObject *)cls);
-    int found = name && !PyUnicode_CompareWithASCIIString(name, "ndarray");
-    Py_XDECREF(name);
-    return found;
-}
 
 /* Gives new references, since a check may run Python code and another thread may change the dict. */
 static int next_item(PyObject *dict, Py_ssize_t *position, PyObject **key, PyObject **value) {

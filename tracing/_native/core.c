@@ -35,7 +35,7 @@ static PyMethodDef methods[] = {
 
 static int add_all(PyObject *module) {
     if (add_pictures(module) || add_scanning(module) || add_small(module)) return -1;
-    if (add_standing(module) || add_walking(module)) return -1;
+    if (add_arithmetic(module) || add_standing(module) || add_walking(module)) return -1;
     return add_counting(module) || add_records(module) || add_reducing(module) ? -1 : 0;
 }
 

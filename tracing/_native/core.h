@@ -92,6 +92,7 @@ static inline void resume(PyThreadState *thread) {
 INTERNAL uint32_t masked_crc(const uint8_t *at, size_t size);
 
 /* Each file adds its functions and types to the module. */
+int add_arithmetic(PyObject *module);
 int add_counting(PyObject *module);
 int add_pictures(PyObject *module);
 int add_records(PyObject *module);

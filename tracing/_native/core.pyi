@@ -73,6 +73,13 @@ def reduce(
     Each array has a way to its memory, and in `sources` its kind and needs as two uint32.
     """
 
+def arithmetic(operation: int, cls: type, dtype: Any, /) -> Any:
+    """Return the function that adds, subtracts, multiplies or divides, for operations 0 to 3.
+
+    It takes two small NumPy arrays of one shape and this dtype, or one and a number of Python's.
+    It gives None for any others, and where NumPy might warn.
+    """
+
 def shortcut(
     recipe: tuple[Any, ...],
     way: Any,

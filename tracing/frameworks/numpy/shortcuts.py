@@ -3,15 +3,19 @@
 import collections
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tracetype.arrays import LIBRARIES, library_of
+from tracing import _native
 
 # Beyond this, NumPy's partition may beat a sort.
 MAX_SIZE = 1024
+MAX_CALCULATED = 128  # As in arithmetic.c.
+_OPERATORS = (operator.add, operator.sub, operator.mul, operator.truediv)
 _SCALES = {"percentile": 100, "quantile": 1, "median": 1}
 _SEQUENCES = (list, tuple, collections.deque)
 
@@ -69,6 +73,16 @@ def stacked(arrays: Any) -> Any:
             return None
     is_plain = len(shape) < 2 and dtype.isbuiltin == 1 and dtype.kind in "biuf"
     return np.array(arrays) if is_plain else None
+
+
+def calculation(function: Any, dtype: str) -> Callable[[Any, Any], Any] | None:
+    """Return what gives `function(left, right)` or None, for arrays of floats and numbers."""
+    if _native.core is None or function not in _OPERATORS or dtype not in ("float32", "float64"):
+        return None
+    quick: Callable[[Any, Any], Any] = _native.core.arithmetic(
+        _OPERATORS.index(function), np.ndarray, np.dtype(dtype)
+    )
+    return quick
 
 
 def _tested(test: Callable[[float], bool], value: Any) -> Any:

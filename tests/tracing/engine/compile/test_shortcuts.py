@@ -3,6 +3,7 @@
 import collections
 import gc
 import importlib.util
+import itertools
 import pickle
 import time
 import types
@@ -16,7 +17,9 @@ import tracing
 from tracing import _native
 from tracing.engine.compile.passes import optimised
 from tracing.engine.compile.shortcuts.step import Shortcut
+from tracing.engine.graph.primitives import ARITHMETIC, operator_named
 from tracing.frameworks.jax import merging
+from tracing.frameworks.numpy.shortcuts import calculation
 from tracing.stats import small
 
 pytestmark = pytest.mark.skipif(_native.core is None, reason="needs the native core")
@@ -25,6 +28,7 @@ torch = importlib.import_module("torch") if HAS["torch"] else None
 jax = importlib.import_module("jax") if HAS["jax"] else None
 jnp = jax and jax.numpy
 needs_torch = pytest.mark.skipif(not torch, reason="needs PyTorch")
+OPERATORS = {sign: name for name, sign in ARITHMETIC.items()}
 needs_jax = pytest.mark.skipif(not jax, reason="needs JAX")
 
 
@@ -107,6 +111,46 @@ def adds_as_we_do(library, dtype, reduce):
 def test_numpy_floats(text, dtype):
     f = check(text, dtype, expected="900" not in text and adds_as_we_do("numpy", dtype, "mean"))
     assert shortcuts(f) or np.__version__ < "2.3"
+
+
+def operands_of(rng, dtype):
+    """Yield pairs: ordinary ones, values from the whole range, and other kinds of operand."""
+    for shape in [(3,), (3,), (3,), (1,), (4, 4), (5, 1), (1, 5), (2, 1, 3), (128,), (129,), (0,)]:
+        yield rng.standard_normal((2, *shape)).astype(dtype)
+    limits, x = np.finfo(dtype), np.array([1.5, -0.0, 3], dtype)
+    ends = [0, -0.0, 1, 0.5, 2, np.inf, np.nan, limits.max, limits.tiny, limits.smallest_subnormal]
+    for left, right in itertools.product([*ends, 1 - limits.epsneg], repeat=2):
+        yield np.array([1, left, 2], dtype), np.array([3, right, 0.1], dtype)
+    for _ in range(300):
+        yield np.frombuffer(rng.bytes(6 * x.itemsize), dtype).reshape(2, 3)
+    numbers = [0.1, -0.0, 3, 40_000, 2**24 + 1, 2**70, 1e-40, 1e300, True, 1j, np.float64(0.1)]
+    arrays = [x[:1], x[::-1], x[0], np.array(x[0]), x[None], x.astype("f2"), x.astype(">f8")]
+    unaligned = np.frombuffer(b"\0" + x.tobytes(), dtype, offset=1)
+    for other in (*numbers, *arrays, unaligned, np.ma.array(x), [1, 2, 3]):
+        yield from ((x, other), (other, x))
+    yield np.ones((2, 3), dtype).T, np.ones((3, 2), dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("text", ["a + b", "a - b", "a * b", "a / b", "a * a", "0.1 - a", "a / 7"])
+def test_numpy_arithmetic(text, dtype):
+    held = types.SimpleNamespace()
+    body = text.replace("a", "held.a").replace("b", "held.b")
+    plain = eval(f"lambda: {body}", {"held": held})
+    f, function = tracing.function(plain), operator_named(OPERATORS[text.split()[1]])
+    quick, taken = calculation(function, dtype), 0
+    held.a = held.b = np.ones(3, dtype)
+    assert f().shape == (3,) and len(shortcuts(f)) == 1
+    for held.a, held.b in operands_of(np.random.default_rng(0), dtype):
+        with np.errstate(all="warn"):
+            assert outcome(f) == outcome(plain), (held.a, held.b)
+        if (found := quick(held.a, held.b)) is not None:
+            taken += 1
+            with np.errstate(all="raise"):
+                expected = function(held.a, held.b)
+            assert (found.dtype, found.strides) == (expected.dtype, expected.strides)
+            assert found.tobytes() == expected.tobytes() and found.flags.writeable
+    assert taken > 100 and f.cache_info().hits > 300
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int32", "int64"])

@@ -1,5 +1,6 @@
 """Finds the small steps whose time goes on getting their operands ready."""
 
+import math
 import operator
 
 from tracing.engine.compile.reductions.calls import as_call
@@ -7,7 +8,7 @@ from tracing.engine.compile.shortcuts.step import as_recorded, is_small, shorten
 from tracing.engine.graph import primitives
 from tracing.engine.graph.nodes import Graph, Node
 from tracing.engine.ruleset import RuleSet
-from tracing.frameworks.numpy.shortcuts import FLOAT_TESTS, stacked
+from tracing.frameworks.numpy.shortcuts import FLOAT_TESTS, MAX_CALCULATED, calculation, stacked
 from tracing.frameworks.torch import operands
 
 _OPERATORS = frozenset(map(id, operands.OPERATORS))
@@ -46,14 +47,32 @@ def _shorten_operator(node: Node) -> None:
         shorten([node], [tensor, *settings], as_recorded(quick, settings))
 
 
+def _is_like(operand: object, result: Node) -> bool:
+    """Tell one of Python's numbers, or an array of the result's class, dtype and shape."""
+    if type(operand) is not Node:
+        return type(operand) in (int, float)
+    if operand.seen and operand.seen.cls in (int, float):
+        return True
+    return operand.seen is result.seen and operand.shape == result.shape
+
+
+def _shorten_calculation(node: Node, dtype: str) -> None:
+    is_tiny = node.shape and 0 < math.prod(node.shape) <= MAX_CALCULATED
+    is_simple = is_tiny and all(_is_like(operand, node) for operand in node.args)
+    if is_simple and (quick := calculation(node.target, dtype)):
+        shorten([node], [*node.args], quick)
+
+
 def shorten_operands(graph: Graph, rules: RuleSet) -> Graph:
-    """Give a shortcut to the calls that first make an array of a number, or of a list."""
+    """Give a shortcut to arithmetic, and to the calls that first make an array of a list."""
     graph = with_additions(graph, "torch")
     for node in graph.nodes:
         if node.seen is None or node.kwargs or not node.seen.library:
             continue
         if len(node.args) == 2:
-            if id(node.target) in _OPERATORS:
+            if id(node.target) in _OPERATORS and node.seen.library == "numpy":
+                _shorten_calculation(node, node.seen.dtype)
+            elif id(node.target) in _OPERATORS:
                 _shorten_operator(node)
         elif len(node.args) != 1 or type(source := node.args[0]) is not Node:
             continue

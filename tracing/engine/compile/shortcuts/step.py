@@ -24,23 +24,25 @@ class Shortcut:
 
     quick: Callable[..., Any]
     steps: list[Node]
-    leaves: list[Node]
+    leaves: list[Any]
 
     def __call__(self, *values: Any) -> Any:
         return self.quick(*values)
 
 
-def cut_out(steps: list[Node], leaves: list[Node]) -> Graph:
-    """Return copies of some steps as a graph whose inputs stand for the nodes that they read."""
-    new = {leaf: Node("input", primitives.parameter, shape=leaf.shape) for leaf in leaves}
-    inputs = list(new.values())
+def cut_out(steps: list[Node], leaves: list[Any]) -> Graph:
+    """Return copies of some steps as a graph whose inputs stand for the values that they read."""
+    inputs = [Node("input", primitives.parameter) for _ in leaves]
+    new = {leaf: own for leaf, own in zip(leaves, inputs, strict=True) if type(leaf) is Node}
+    for leaf, own in new.items():
+        own.shape = leaf.shape
     for step in steps:
         new[step] = step.copy()
         new[step].redirect(new)
     return Graph("shortcut", inputs, [new[step] for step in steps], new[steps[-1]])
 
 
-def shorten(steps: list[Node], leaves: list[Node], quick: Callable[..., Any]) -> None:
+def shorten(steps: list[Node], leaves: list[Any], quick: Callable[..., Any]) -> None:
     """Turn the last of a chain of steps into a shortcut. The caller drops the others."""
     last = steps[-1]
     shortcut = Shortcut(quick, [*steps[:-1], last.copy()], leaves)
