@@ -19,6 +19,11 @@ from tests.realistic.cases import case, console
 from tests.realistic.with_torch import loss_of, small_model, tensor, train
 
 
+def progress_bar():
+    """Return a bar on the first line. A second one would go below, and move the cursor to draw."""
+    return tqdm(total=1000, file=io.StringIO(), position=0)
+
+
 class Meter:
     def __init__(self, name="", spec=":f"):
         self.name, self.spec = name, spec
@@ -381,7 +386,7 @@ def interval_totals(decorate, rng, writer):
 @case
 def bar_description(decorate, rng, writer):
     """As in YOLO's trainers: mean losses in a tensor, shown on a bar through `%`."""
-    bar, state = tqdm(total=1000, file=io.StringIO()), Namespace(mean=torch.zeros(3))
+    bar, state = progress_bar(), Namespace(mean=torch.zeros(3))
 
     @decorate
     def log(items, images, step):
@@ -401,7 +406,7 @@ def bar_description(decorate, rng, writer):
 @case
 def bar_postfix(decorate, rng, writer):
     """As in diffusers' examples: the bar advances, and shows what is logged."""
-    bar = tqdm(total=1000, file=io.StringIO())
+    bar = progress_bar()
     schedule = torch.optim.lr_scheduler.ConstantLR(sgd())
 
     @decorate

@@ -189,14 +189,18 @@ def _form(chain: list[tuple[Node, Call]]) -> Hashable:
     return tuple(form)
 
 
-def _shortened(chain: list[tuple[Node, Call]], known: dict[Hashable, Any]) -> bool:
-    """Make the last step of a chain a shortcut for all of it, if there is one."""
-    if (quick := known.get(form := _form(chain))) is None:
-        asked = _question(chain)
-        quick = small.shortcut(asked) if asked else len(chain) == 1 and _by_rank(*chain[0])
-        known[form] = quick or False
-    if not quick:
-        return False
+def _longest_end(chain: list[tuple[Node, Call]]) -> tuple[int, Any]:
+    """Return where the longest end of a chain that has a shortcut starts, and the shortcut."""
+    for start in range(len(chain)):
+        end = chain[start:]
+        asked = _question(end)
+        if quick := small.shortcut(asked) if asked else len(end) == 1 and _by_rank(*end[0]):
+            return start, quick
+    return len(chain), None
+
+
+def _shorten(chain: list[tuple[Node, Call]], quick: Any) -> None:
+    """Make the last step of a chain a shortcut for all of it."""
     steps = [node for node, _ in chain]
     options: dict[Node, None] = {}
     for step, call in chain:
@@ -204,7 +208,6 @@ def _shortened(chain: list[tuple[Node, Call]], known: dict[Hashable, Any]) -> bo
         if call.args:
             options.update(dict.fromkeys(step.sources()[1:]))
     shorten(steps, [chain[0][1].subject, *options], as_recorded(quick, options))
-    return True
 
 
 def shorten_numbers(graph: Graph, rules: RuleSet) -> Graph:
@@ -218,7 +221,7 @@ def shorten_numbers(graph: Graph, rules: RuleSet) -> Graph:
     clocks = [node.unique and is_clock(node) for node in graph]
     readings = dict(zip(graph, itertools.accumulate(clocks, initial=0), strict=False))
     left_over: set[Node] = set()
-    known: dict[Hashable, Any] = {}
+    known: dict[Hashable, tuple[int, Any]] = {}
     for last in reversed(ends):
         if last in left_over:
             continue
@@ -230,7 +233,11 @@ def shorten_numbers(graph: Graph, rules: RuleSet) -> Graph:
             is_apart = node.modes != last.modes or readings[node] != readings[last]
             if is_apart or uses[node] > 1 or node.shape is None:
                 break
-        while chain and not _shortened(chain, known):
-            del chain[0]
-        left_over.update(node for node, _ in chain[:-1])
+        if not chain:
+            continue
+        form = _form(chain)
+        start, quick = known.get(form) or known.setdefault(form, _longest_end(chain))
+        if quick:
+            _shorten(chain[start:], quick)
+            left_over.update([node for node, _ in chain[start:-1]])
     return replace(graph, nodes=[node for node in graph.nodes if node not in left_over])
