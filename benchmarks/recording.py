@@ -14,7 +14,7 @@ from benchmarks.harness import Figure, Result, check, duration
 
 RELEASE = "3a6aa22"
 AT_LEAST = 4
-ROUNDS = 15
+ROUNDS = 45
 _CHECKOUT = Path(__file__).resolve().parents[1]
 
 # For each line that it reads, it prints the seconds of a new function's first three calls.

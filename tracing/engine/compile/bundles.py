@@ -1,6 +1,7 @@
 """Shortens the text of a long replay, which is slow to compile: many values go as one list."""
 
 import operator
+from collections import Counter
 from types import NoneType
 from typing import Any
 
@@ -9,7 +10,6 @@ from tracing.engine.compile.python import OwnSteps
 from tracing.engine.compile.reductions.batching import in_batches
 from tracing.engine.compile.shortcuts.step import Shortcut
 from tracing.engine.graph.nodes import Graph, Node
-from tracing.engine.graph.primitives import call_spread
 
 # With fewer, the step's own call would show in the time of a replay.
 MIN_BUNDLED = 32
@@ -63,32 +63,38 @@ def _bundle_shortcuts(graph: Graph) -> Graph:
     return in_batches(graph, members, _joined)
 
 
-def _whole_list(node: Node) -> Node | None:
-    """Return the step whose list, in its order, is the end of one of our own steps' arguments."""
-    if (
-        len(node.args) <= MIN_BUNDLED
-        or node.site
-        or node.kwargs
-        or type(last := node.args[-1]) is not Node
-    ):
+def _call_picked(function: Any, pick: Any, whole: list[Any], /, *others: Any) -> Any:
+    return function(*pick((*whole, *others)))
+
+
+def _list_behind(arg: Any) -> Node | None:
+    """Return the step of whose long list an argument is an item."""
+    whole = arg.args[0] if type(arg) is Node and arg.target is operator.getitem else None
+    return whole if type(whole) is Node and whole.width >= MIN_BUNDLED else None
+
+
+def _take_whole(node: Node) -> Node | None:
+    """Have a step pick its arguments from a list, if most are in one. Return the list's step."""
+    lists = [*map(_list_behind, node.args)]
+    ((whole, count),) = Counter(lists).most_common(1)
+    if whole is None or count < MIN_BUNDLED:
         return None
-    whole = last.args[0] if last.target is operator.getitem else None
-    if type(whole) is not Node or not MIN_BUNDLED <= whole.width < len(node.args):
-        return None
-    for place, item in enumerate(node.args[-whole.width :]):
-        if type(item) is not Node or item.target is not operator.getitem:
-            return None
-        if item.args[0] is not whole or item.args[1] != place:
-            return None
+    places: list[int] = []
+    others: list[Any] = []
+    for arg, behind in zip(node.args, lists, strict=True):
+        places.append(arg.args[1] if behind is whole else whole.width + len(others))
+        others += [] if behind is whole else [arg]
+    pick = operator.itemgetter(*places)
+    node.target, node.args = _call_picked, (node.target, pick, whole, *others)
     return whole
 
 
 def bundled(graph: Graph) -> Graph:
-    """Bundle shortcuts, and hand on a list whole. The graph's nodes must be its own."""
+    """Bundle shortcuts, and hand on a long list whole. The graph's nodes must be its own."""
     graph = _bundle_shortcuts(graph)
-    found = [(node, whole) for node in graph.nodes if (whole := _whole_list(node))]
-    for node, whole in found:
-        node.target, node.args = call_spread, (node.target, *node.args[: -whole.width], whole)
-    for _, whole in found:
+    # A step without a site is one of our own, which needs no frame of the user's.
+    wide = [n for n in graph.of("call") if len(n.args) > MIN_BUNDLED and not (n.site or n.kwargs)]
+    taken = [whole for n in wide if type(n.target) is not Shortcut and (whole := _take_whole(n))]
+    for whole in taken:
         whole.width = 0
-    return drop_dead(graph) if found else graph
+    return drop_dead(graph) if taken else graph

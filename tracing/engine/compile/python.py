@@ -180,10 +180,6 @@ class Source:
             return 'f"' + "".join(f"{{{self._text(arg)}}}" for arg in args) + '"'
         if target is format and len(args) == 2 and type(args[1]) is str:
             return f'f"{{{self._text(args[0])}:{{{self._text(args[1])}}}}}"'
-        if target is primitives.call_spread:
-            return (
-                f"{self._text(args[0])}({self._arguments(args[1:-1], {})}, *{self._text(args[-1])})"
-            )
         if target is primitives.make_list:
             return f"[{self._arguments(args, {})}]"
         if target is primitives.make_tuple and args:

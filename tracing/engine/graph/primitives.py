@@ -126,11 +126,6 @@ def call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     return getattr(owner, name)(*args, **kwargs)
 
 
-def call_spread(function: Callable[..., Any], /, *args: Any) -> Any:
-    """Call a function on some arguments, and then on the items of the last."""
-    return function(*args[:-1], *args[-1])
-
-
 def make_tuple(*items: Any) -> tuple[Any, ...]:
     """Build a tuple that the traced code built."""
     return items

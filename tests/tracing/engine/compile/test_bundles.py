@@ -12,7 +12,6 @@ from tracing import _native, summary
 from tracing.engine.compile.bundles import MIN_BUNDLED, Bundle, bundled
 from tracing.engine.compile.passes import optimised
 from tracing.engine.graph.nodes import Node
-from tracing.engine.graph.primitives import call_spread
 
 pytestmark = pytest.mark.skipif(_native.core is None, reason="needs the native core")
 COUNT = MIN_BUNDLED + 8
@@ -41,6 +40,14 @@ def backwards(arrays):
         summary.scalar(f"max/{place}", value, step=0)
 
 
+def interleaved(arrays):
+    for place, x in enumerate(arrays):
+        summary.scalar(f"max/{place}", top := x.max(), step=0)
+        if place % 9 == 0:
+            summary.scalar(f"twice/{place}", 2 * top, step=0)
+            summary.scalar(f"again/{place}", top, step=0)
+
+
 def only_returned(arrays):
     return "all", *[x.max() for x in arrays]
 
@@ -65,7 +72,9 @@ def samples():
         yield [*arrays[:-2], np.ones(size), arrays[-1]]
 
 
-@pytest.mark.parametrize("plain", [in_order, also_returned, backwards, only_returned, steering])
+@pytest.mark.parametrize(
+    "plain", [in_order, also_returned, backwards, interleaved, only_returned, steering]
+)
 def test_bundled_shortcuts_decline_one_by_one(plain):
     f = tracing.function(plain)
     for arrays in samples():
@@ -73,8 +82,8 @@ def test_bundled_shortcuts_decline_one_by_one(plain):
     assert f.cache_info().hits >= 22
     graph = bundled(optimised(f.cache_entries()[0].graph, f._runner.rules))
     assert any(type(node.target) is Bundle for node in graph.nodes)
-    if plain in (in_order, backwards):
-        assert any(node.target is call_spread for node in graph.nodes) == (plain is in_order)
+    if plain in (in_order, backwards, interleaved):
+        assert sum(len(node.args) > MIN_BUNDLED for node in graph.nodes) == 1  # The bundle.
 
 
 @pytest.mark.parametrize("fuse", [False, True])
