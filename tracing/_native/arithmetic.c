@@ -14,9 +14,14 @@ enum { OPERATION, ITEM_SIZE, CLASS, DTYPE, COPY };
 /* An array's values or, without `data`, a number that stands for each. */
 typedef struct { const char *data; double number; } Operand;
 
+/* Tells an exact zero from an underflow. */
+INLINE int is_zero(long operation, double a, double b) {
+    return operation == ADD ? a == -b : operation == SUBTRACT ? a == b : a == 0 || b == 0;
+}
+
 #define EACH for (size_t i = 0; i < size; i++)
 
-/* Fills `out`, and tells whether NumPy would have had nothing to warn of. A sum cannot underflow.
+/* Fills `out`, and tells whether NumPy would have had nothing to warn of.
  * `ONE` is the exponent's lowest bit. The top bit of `huge` or `tiny` says that one was at its end.
  */
 #define DEFINE(name, REAL, BITS, ONE)                                                       \
@@ -34,8 +39,8 @@ typedef struct { const char *data; double number; } Operand;
         BITS bits[MAX_SIZE], top = ~(~(BITS)0 >> 1), huge = 0, tiny = 0;                    \
         memcpy(bits, c, size * sizeof *c);                                                  \
         EACH huge |= (bits[i] & ~top) + ONE, tiny |= (bits[i] & ~top) - 2 * ONE;            \
-        if (operation >= MULTIPLY && tiny & top)                                            \
-            EACH if ((bits[i] & ~top) < 2 * ONE && a[i] != 0 && b[i] != 0) return 0;        \
+        if (tiny & top)                                                                     \
+            EACH if ((bits[i] & ~top) < 2 * ONE && !is_zero(operation, a[i], b[i])) return 0; \
         return !(huge & top);                                                               \
     }
 DEFINE(of_floats, float, uint32_t, ((uint32_t)1 << 23))

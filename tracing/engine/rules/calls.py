@@ -325,12 +325,15 @@ def _output(recorder: Recorder, function: Any, /, *args: Any, **kwargs: Any) -> 
         factory, usual = recorder.read(logging.getLogRecordFactory), recorder.constant(LogRecord)
         if not (is_stock(recorder, logger) and recorder.same(factory, usual)):
             recorder.refuse("a logger with a handler, filter or formatter that is not listed")
-        # Logging reports its handlers' errors itself. Only its keywords can make it raise.
+        # Logging reports its handlers' errors itself. Only a badly formed call can make it raise.
         if recorder.is_trying() and (
-            keywords.keys() - {"exc_info", "extra"}
+            not operands
+            or keywords.keys() - {"exc_info", "extra"}
             or ("extra" in keywords and not recorder.decide(is_valid_extra, keywords["extra"]))
         ):
-            recorder.refuse("a keyword that logging may reject, inside try", "correct the keyword")
+            recorder.refuse(
+                "a keyword that logging may reject, or no message, inside try", "mend it"
+            )
     elif mark := mark_of(function):
         recorder.pending.stores += [(receiver[0], name, UNKNOWN) for name in mark.changes]
     elif receiver:

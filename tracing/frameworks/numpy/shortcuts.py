@@ -15,7 +15,7 @@ from tracing import _native
 # Beyond this, NumPy's partition may beat a sort.
 MAX_SIZE = 1024
 MAX_CALCULATED = 128  # As in arithmetic.c.
-_OPERATORS = (operator.add, operator.sub, operator.mul, operator.truediv)
+_OPERATIONS = {id(getattr(operator, n)): i for i, n in enumerate(("add", "sub", "mul", "truediv"))}
 _SCALES = {"percentile": 100, "quantile": 1, "median": 1}
 _SEQUENCES = (list, tuple, collections.deque)
 
@@ -77,10 +77,11 @@ def stacked(arrays: Any) -> Any:
 
 def calculation(function: Any, dtype: str) -> Callable[[Any, Any], Any] | None:
     """Return what gives `function(left, right)` or None, for arrays of floats and numbers."""
-    if _native.core is None or function not in _OPERATORS or dtype not in ("float32", "float64"):
+    operation = _OPERATIONS.get(id(function))
+    if _native.core is None or operation is None or dtype not in ("float32", "float64"):
         return None
     quick: Callable[[Any, Any], Any] = _native.core.arithmetic(
-        _OPERATORS.index(function), np.ndarray, np.dtype(dtype)
+        operation, np.ndarray, np.dtype(dtype)
     )
     return quick
 

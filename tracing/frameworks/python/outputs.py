@@ -33,8 +33,8 @@ _PARTS = {
     "lightning.pytorch.callbacks.progress.tqdm_progress": "Tqdm",
     "pytorch_lightning.callbacks.progress.tqdm_progress": "Tqdm",
 }
-# Those that a user may set on one stream, handler or bar, to get a word in.
-_METHODS = words("display emit filter flush format handle refresh write")
+# Those that a user may set on one stream, logger, handler or bar, to get a word in.
+_METHODS = words("critical display emit error filter flush format handle refresh write")
 # A longer route may be a circle.
 _MAX_PARTS = 256
 

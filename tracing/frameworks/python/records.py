@@ -1,6 +1,7 @@
 """Makes a log record whose caller is known, which spares `logging` its search of the stack."""
 
 import logging
+import os
 from collections.abc import Callable
 from logging import Logger
 from typing import Any
@@ -13,24 +14,29 @@ LEVELS = {
 
 
 def logging_from(
-    level: int, file: str, line: int, function: str, otherwise: Callable[..., None]
+    method: Callable[..., None], level: int, file: str, line: int, function: str
 ) -> Callable[..., None]:
     """Return what logs as a level's method does when it is called at that place, with no keywords.
 
-    If anyone has replaced a step that this leaves out, or has switched the search off, it calls
-    `otherwise`.
+    It calls the method after all if anyone has changed the search, or the step that makes it.
     """
-    names = vars(logging)
-    write, search = (
+    names, source = vars(logging), os.path.normcase(logging.addLevelName.__code__.co_filename)
+    write, search, start = (
         each if getattr(each, "__globals__", None) is names else None
-        for each in (vars(Logger).get("_log"), Logger.findCaller)
+        for each in (vars(Logger).get("_log"), Logger.findCaller, logging.currentframe)
     )
 
     def log(logger: Any, message: Any, /, *args: Any) -> None:
         cls, own = type(logger), logger.__dict__
-        is_stock = cls._log is write and cls.findCaller is search and names.get("_srcfile")
-        if not is_stock or "_log" in own or "findCaller" in own:
-            otherwise(logger, message, *args)
+        if (
+            cls._log is not write
+            or cls.findCaller is not search
+            or "_log" in own
+            or "findCaller" in own
+            or logging.currentframe is not start
+            or names.get("_srcfile") != source
+        ):
+            method(logger, message, *args)
         elif logger.isEnabledFor(level):
             record = logger.makeRecord(
                 logger.name, level, file, line, message, args, None, function, None, None

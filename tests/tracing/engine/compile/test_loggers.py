@@ -40,6 +40,8 @@ CHANGES = {
     "level": lambda patch, logger: logger.setLevel("DEBUG"),
     "disabled": lambda patch, logger: patch.setattr(logger, "disabled", True),
     "no search": lambda patch, logger: patch.setattr(logging, "_srcfile", None),
+    "no frames": lambda patch, logger: patch.setattr(logging, "currentframe", lambda: None),
+    "other source": lambda patch, logger: patch.setattr(logging, "_srcfile", "other.py"),
     "search": lambda patch, logger: patch.setattr(logging.Logger, "findCaller", elsewhere),
     "own search": lambda patch, logger: patch.setattr(logger, "findCaller", elsewhere),
     "_log": lambda patch, logger: patch.setattr(logging.Logger, "_log", louder),
@@ -80,7 +82,7 @@ def test_the_stack_is_not_searched(logger, caplog, monkeypatch):
     f = tracing.function(warn, strict=True)
     for loss in (1.0, 2.0):
         f(logger, loss)
-    monkeypatch.setattr(logging, "currentframe", lambda: pytest.fail("it was searched"))
+    monkeypatch.setattr(logging, "_is_internal_frame", lambda _: pytest.fail("it was searched"))
     assert records(caplog, f, logger, 3.0)[0]["funcName"] == "warn"
 
 
@@ -95,3 +97,42 @@ def test_explain_does_not_count_a_record_as_a_summary(logger, tmp_path):
         for loss in (1.0, 2.0, 3.0, 4.0):
             log(loss)
     assert "merges 2 summaries into 1 write" in str(log.explain())
+
+
+def test_a_handlers_error_report_ends_at_the_users_line(capsys):
+    logger = logging.Logger("own")
+    logger.addHandler(logging.StreamHandler())
+
+    def report(x):
+        logger.info("%d %d", x)
+
+    f, endings = tracing.function(report, strict=True), set()
+    for call in (report, f, f, f):
+        call(1)
+        endings.add(capsys.readouterr().err.rpartition("  File ")[2])
+    assert len(endings) == 1 and "in report" in endings.pop()
+
+
+@pytest.mark.parametrize(("name", "inner"), [("exception", "error"), ("fatal", "critical")])
+def test_a_level_that_another_calls_may_be_the_users(name, inner, logger):
+    seen = []
+
+    def report():
+        getattr(logger, name)("lost")
+        return len(seen)
+
+    f = tracing.function(report)
+    assert [f(), f(), f()] == [0, 0, 0]
+    setattr(logger, inner, lambda *args, **kwargs: seen.append(args))
+    assert [f(), f(), f()] == [1, 2, 3]
+
+
+def test_a_call_without_a_message_inside_try(logger):
+    @tracing.function
+    def report():
+        try:
+            logger.info()
+        except TypeError:
+            return "caught"
+
+    assert [report(), report(), report()] == ["caught"] * 3

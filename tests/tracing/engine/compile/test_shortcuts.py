@@ -499,3 +499,16 @@ def test_numpys_tests_of_one_float(name):
     for held.value in (0.5, 1.5, np.inf, -np.inf, np.nan, -0.0, 3, 1j, np.float32("nan"), 10**400):
         assert outcome(f, held) == outcome(plain, held)
     assert len(shortcuts(f)) == 1 and f.cache_info().hits == 8
+
+
+@needs_torch
+def test_a_difference_that_is_flushed_to_zero():
+    tiny, plain = np.full(3, np.finfo("float32").tiny), lambda a, b: a - b
+    f, pair = tracing.function(plain), (tiny * np.float32(1.5), tiny)
+    try:
+        torch.set_flush_denormal(True)
+        with np.errstate(under="raise"):
+            for given in [(tiny, tiny)] * 3 + [pair]:
+                assert outcome(f, *given) == outcome(plain, *given)
+    finally:
+        torch.set_flush_denormal(False)

@@ -5,30 +5,31 @@ import operator
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
+from tracing.engine.compile.reductions.calls import as_call
 from tracing.engine.graph import primitives
 from tracing.engine.graph.nodes import Graph, Node
 from tracing.frameworks.catalog import role_of
+from tracing.frameworks.rows import words
 
 # Putting a step off keeps the arrays that the call has computed for it. Counted in elements.
 MAX_HELD = 1 << 19
-# How many views of views are looked through.
-_MAX_VIEWS = 4
+_PARTING = words("array_split chunk diag diagonal narrow select split unbind")
 # These steer nothing, so the steps after them may come first.
 _CLASS_GUARDS = (primitives.has_class, primitives.has_class_among)
 
 
+def _is_part(node: Node) -> bool:
+    """Tell whether a step's value may be a small part of its first argument, and keep all of it."""
+    if node.target is getattr or node.target is operator.getitem or node.target is tuple:
+        return True
+    return (call := as_call(node, [])) is not None and call.name in _PARTING
+
+
 def _held(node: Node) -> int:
-    """Count the elements that the call has computed and a value keeps, as it may be their view."""
-    most = 0
-    for _ in range(_MAX_VIEWS):
-        is_look = node.target is getattr or node.target is operator.getitem
-        if node.op == "call" and not is_look:
-            most = max(most, math.prod(node.shape or ()))
-        base = node.args[0] if node.args and (node.shape or is_look) else None
-        if type(base) is not Node or not base.shape:
-            break
-        node = base
-    return most
+    """Count the elements of the computed array that a value is, or is a part of."""
+    while _is_part(node) and node.args and type(node.args[0]) is Node:
+        node = node.args[0]
+    return math.prod(node.shape or ()) if node.op == "call" and not _is_part(node) else 0
 
 
 def in_batches(

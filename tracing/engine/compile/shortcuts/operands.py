@@ -1,4 +1,4 @@
-"""Finds the small steps whose time goes on getting their operands ready."""
+"""Finds arithmetic and other small steps whose time goes on the way to the library's loop."""
 
 import math
 import operator
@@ -11,7 +11,7 @@ from tracing.engine.ruleset import RuleSet
 from tracing.frameworks.numpy.shortcuts import FLOAT_TESTS, MAX_CALCULATED, calculation, stacked
 from tracing.frameworks.torch import operands
 
-_OPERATORS = frozenset(map(id, operands.OPERATORS))
+_TORCH_OPERATORS = frozenset(map(id, operands.OPERATORS))
 
 
 def _is_small_float32(arg: object) -> bool:
@@ -70,9 +70,9 @@ def shorten_operands(graph: Graph, rules: RuleSet) -> Graph:
         if node.seen is None or node.kwargs or not node.seen.library:
             continue
         if len(node.args) == 2:
-            if id(node.target) in _OPERATORS and node.seen.library == "numpy":
+            if node.seen.library == "numpy":
                 _shorten_calculation(node, node.seen.dtype)
-            elif id(node.target) in _OPERATORS:
+            elif id(node.target) in _TORCH_OPERATORS:
                 _shorten_operator(node)
         elif len(node.args) != 1 or type(source := node.args[0]) is not Node:
             continue
