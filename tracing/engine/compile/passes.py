@@ -1,6 +1,5 @@
 """Rewrites of a graph that change its speed and nothing else."""
 
-import operator
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
@@ -109,17 +108,12 @@ def keep_lists(graph: Graph, rules: RuleSet) -> Graph:
 def last_uses(graph: Graph) -> dict[Node, list[Node]]:
     """For each pure step, list the arrays that nothing reads after it."""
     last: dict[Node, Any] = {}
-    # What may hold arrays, as the list that `split` gives does.
-    holders: set[Node] = set()
     for node in graph.nodes:
         for source in node.sources():
             last[source] = node
-            if node.shape and source.shape is None and node.target is operator.getitem:
-                holders.update([source] if any(each.shape for each in source.sources()) else [])
     released: dict[Node, list[Node]] = {}
     for source, reader in last.items():
-        is_large = source.shape or (source in holders and not source.width)
-        if source.op == "call" and is_large and source is not graph.result:
+        if source.op == "call" and source.shape and source is not graph.result:
             released.setdefault(reader, []).append(source)
     return {reader: arrays for reader, arrays in released.items() if reader.op != "effect"}
 

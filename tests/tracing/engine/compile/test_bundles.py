@@ -87,9 +87,7 @@ def test_bundled_shortcuts_decline_one_by_one(plain):
 
 
 @pytest.mark.parametrize("fuse", [False, True])
-@pytest.mark.parametrize(
-    "view", ["{}[0, :99]", "{}.diagonal()", "{}.T[0][:50][::2]", "np.split({}, 2)[0][0]"]
-)
+@pytest.mark.parametrize("view", ["{}[0, :99]", "{}.diagonal()", "{}.T[0][:50][::2]"])
 def test_a_small_view_does_not_make_large_temporaries_pile_up(view, fuse):
     f = tracing.function(
         eval(f"lambda ws: [{view.format('(w * 2)')}.max() for w in ws]"), fuse=fuse

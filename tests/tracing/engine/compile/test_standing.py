@@ -58,7 +58,6 @@ CHANGES = {
     "a deleted global": "del helper",
     "a hidden builtin": "abs = lambda x: 100",
     "a module's attribute": "settings.offset = 'text'",
-    "a module's class": "settings.__class__ = Computing",
     "a method": "Meter.update = lambda self, x: None",
     "a method's code": "Meter.update.__code__ = (lambda self, x: None).__code__",
     "a method's globals": "Meter.update = type(make)(Meter.update.__code__, {'abs': lambda x: 7})",
@@ -80,6 +79,9 @@ CHANGES = {
     "a wrapped function": "helper.__closure__[0].cell_contents = lambda x: 0",
     "its own code": "log.__code__ = (lambda held: lambda given, x: held.total)(0).__code__",
 }  # fmt: skip
+# Later interpreters miss this one themselves, once they have specialised the plain function.
+if sys.version_info < (3, 14):
+    CHANGES["a module's class"] = "settings.__class__ = Computing"
 
 
 def world(monkeypatch):
