@@ -184,7 +184,7 @@ def _numbers(slots: Sequence[Slot], readers: Readers | None) -> Callable[[Sequen
 @functools.lru_cache(maxsize=256)
 def scalars_encoder(tags: tuple[str, ...]) -> Callable[[Sequence[float]], bytes]:
     """Return what makes the serialized Summary of a Python float for each of these tags."""
-    return _numbers([number_slot(tag) for tag in tags], None)
+    return _numbers([scalar_slot(tag) for tag in tags], None)
 
 
 @functools.lru_cache(maxsize=256)

@@ -221,7 +221,7 @@ class Source:
         else:
             failed = f"not ({self._expression(node)})"
         if following and _narrows(following, node):
-            self._names[following] = ""
+            self._names[following] = ""  # A step with a name is not written again.
             number = f"{node.number} if {failed} else {following.number}"
             other = f"type({subject}) is not {self._text(following.args[1])}"
             return f"if {other}: guard = {number}; break"

@@ -118,6 +118,7 @@ class Graph:
 
     def uses(self) -> Counter[Node]:
         """Count how often each node is read, by a step or as the result."""
+        # Not through `sources`, which costs a call for each node.
         keywords = [node.kwargs.values() for node in self.nodes if node.kwargs]
         read = chain([self.result], *keywords, *[node.args for node in self.nodes])
         return Counter([arg for arg in read if type(arg) is Node])

@@ -107,7 +107,7 @@ def has_classes(items: tuple[Any, ...], classes: tuple[type, ...]) -> bool:
 def has_names(pairs: tuple[Any, ...], names: tuple[str, ...]) -> bool:
     """Guard on the first halves of some pairs, and that they are plain strings."""
     found = column(pairs, 0)
-    return {*map(type, found)} <= {str} and found == names
+    return has_text_keys(found) and found == names
 
 
 def column(pairs: tuple[Any, ...], place: int) -> tuple[Any, ...]:

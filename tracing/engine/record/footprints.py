@@ -50,7 +50,7 @@ def is_within(value: Any, reached: set[int]) -> bool:
 
 def is_among(value: Any, parts: list[Any]) -> bool:
     """Tell whether a footprint's own list of parts has this very value."""
-    for part in parts:  # noqa: SIM110  A guard, and `any` takes five times as long.
+    for part in parts:  # noqa: SIM110  A guard, which should not make a generator.
         if part is value:
             return True
     return False

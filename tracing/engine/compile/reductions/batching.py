@@ -27,9 +27,11 @@ def _is_part(node: Node) -> bool:
 
 def _held(node: Node) -> int:
     """Count the elements of the computed array that a value is, or is a part of."""
-    while _is_part(node) and node.args and type(node.args[0]) is Node:
+    while _is_part(node):
+        if not node.args or type(node.args[0]) is not Node:
+            return 0
         node = node.args[0]
-    return math.prod(node.shape or ()) if node.op == "call" and not _is_part(node) else 0
+    return math.prod(node.shape or ()) if node.op == "call" else 0
 
 
 def in_batches(
